@@ -1,0 +1,31 @@
+// Reporting failures into the caller's buffer, without allocating.
+#ifndef PUMICE_BASE_ERROR_H
+#define PUMICE_BASE_ERROR_H
+
+#include "pumice/pumice.h"
+
+#if defined(__GNUC__)
+#define PM_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+#else
+#define PM_PRINTF(format_at, first_at)
+#endif
+
+// Returns early with the status of a call that failed.
+#define PM_TRY(call)                      \
+    do {                                  \
+        pumice_status pm_tried_ = (call); \
+        if (pm_tried_ != PUMICE_OK)       \
+            return pm_tried_;             \
+    } while (0)
+
+// Records the cause and returns `status`. `err` may be NULL, here and below.
+pumice_status pm_fail(pumice_error *err, pumice_status status, const char *format, ...)
+    PM_PRINTF(3, 4);
+
+// Puts "<place>: " before the recorded message, and returns `status`.
+pumice_status pm_fail_at(pumice_error *err, pumice_status status, const char *format, ...)
+    PM_PRINTF(3, 4);
+
+pumice_status pm_out_of_memory(pumice_error *err);
+
+#endif

@@ -1,0 +1,38 @@
+// From a graph of primitives to a program: fusion, layout and the memory plan.
+#ifndef PUMICE_PASSES_SCHEDULE_H
+#define PUMICE_PASSES_SCHEDULE_H
+
+#include "passes/program.h"
+
+// What the passes need to know of a back end.
+typedef struct pm_target {
+    // Weights and activations around products and windows are stored as float16.
+    bool narrow_floats;
+    // Kernels can store elements narrower than 32 bits (float16 apart). Otherwise those are stored
+    // as int32, uint32 or float32, outputs too, and the back end narrows outputs as it copies them.
+    bool small_stores;
+    int vector_length; // rows of temporaries and packed constants are padded to a multiple of this
+    int max_buffers;   // in one kernel, the store's included
+    // The most elements that one row of a reduction should have; longer ones are done in two
+    // kernels. 0: no limit.
+    int64_t max_row;
+} pm_target;
+
+// Fuses and lays out what `outputs` need. `inputs` must hold every PM_INPUT that they depend on.
+// The program lives in `arena`; the `value` of its constants points into the graph.
+pumice_status pm_schedule(pm_arena *arena, const pm_graph *graph, const pm_value *inputs,
+                          size_t input_count, const pm_value *outputs, size_t output_count,
+                          const pm_target *target, pm_program *program, pumice_error *err);
+
+typedef struct pm_memory_plan {
+    int chunk_count;
+    uint64_t *chunk_bytes;
+} pm_memory_plan;
+
+// Gives each temporary a chunk and an offset, so that two overlap only if no stage needs both.
+// Offsets and sizes are multiples of `alignment`. Only a single larger buffer exceeds
+// `chunk_limit`.
+pumice_status pm_plan_memory(pm_arena *arena, pm_program *program, uint64_t alignment,
+                             uint64_t chunk_limit, pm_memory_plan *plan, pumice_error *err);
+
+#endif

@@ -1,0 +1,34 @@
+// What shaders may use on a device: as enabled, and after any clamping.
+#ifndef PUMICE_VULKAN_CAPABILITIES_H
+#define PUMICE_VULKAN_CAPABILITIES_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct pm_vk_capabilities {
+    uint32_t max_groups[3];
+    uint32_t max_threads; // in a workgroup, and along its x
+    uint32_t shared_bytes;
+    uint32_t max_buffers; // storage buffers in one shader
+    uint32_t max_images;  // sampled images in one shader
+    uint32_t max_image_side;
+    uint64_t max_buffer_bytes; // of one binding
+    uint32_t processors;       // compute units; a guess where the driver does not tell
+
+    // The width of the full subgroups that a pipeline can rely on, or 0 if there is none.
+    uint32_t subgroup_size;
+    bool subgroup_arithmetic; // and shuffles
+
+    bool half_storage; // 16-bit elements in storage buffers
+    bool half_arithmetic;
+    bool int64;
+
+    // The VK_KHR_cooperative_matrix shape in use, for float16 operands and float32 sums; 0 if none.
+    // It implies the half features, a subgroup size and the Vulkan memory model.
+    uint32_t matrix_m, matrix_n, matrix_k;
+    // VK_NV_cooperative_matrix2 with workgroup scope, flexible dimensions, tensor addressing, block
+    // loads, conversions, reductions and per-element operations; also buffer device addresses.
+    bool matrix2;
+} pm_vk_capabilities;
+
+#endif
