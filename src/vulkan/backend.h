@@ -1,0 +1,69 @@
+// The Vulkan back end: listing devices and opening one. Needs no Vulkan header.
+#ifndef PUMICE_VULKAN_BACKEND_H
+#define PUMICE_VULKAN_BACKEND_H
+
+#include "passes/backend.h"
+
+struct pm_threads;
+
+// Calls `visit` for each device with Vulkan 1.1 and a compute queue. `info` lasts for that call.
+// A machine without a loader or a driver has none, which is no error. `allocator` may be NULL.
+pumice_status pm_vk_list(const pumice_allocator *allocator,
+                         void (*visit)(void *user, const pumice_device_info *info), void *user,
+                         pumice_error *err);
+
+// Values of pm_vk_options.index besides the N of "vulkan:N".
+enum {
+    PM_VK_BEST = -1,     // discrete before integrated, virtual and software; then by memory
+    PM_VK_BEST_GPU = -2, // the same, but never a software driver
+};
+
+// The highest tier of matrix kernels that may be used.
+typedef enum pm_vk_matrices {
+    PM_VK_MATRICES_ALL,
+    PM_VK_MATRICES_KHR,
+    PM_VK_MATRICES_OFF,
+} pm_vk_matrices;
+
+// A generated shader, or a tuner's candidate once it has been timed. It lasts for the call.
+typedef struct pm_vk_dump {
+    const pm_program *program;
+    int kernel;          // its index in the program
+    int variant;         // its place in the tuner's list, from 0
+    const char *name;    // of the variant
+    const char *source;  // GLSL; NULL when this reports a time
+    double microseconds; // of one dispatch and its barrier; 0 when this reports a source
+} pm_vk_dump;
+
+typedef void (*pm_vk_function)(void);
+
+// Ways to make one driver behave like the others, and to check our use of it.
+typedef struct pm_vk_testing {
+    // Only the limits that Vulkan guarantees, and no optional feature. Host-visible memory is
+    // treated as not coherent and as apart from the device's, and fresh memory is filled with NaN.
+    bool clamp;
+    // The validation layer with synchronization validation. An error that it reports is counted,
+    // and fails the call with its message. Opening fails if the layer is not installed.
+    bool validate;
+    // When above 0, each executable leaves out that barrier between stages, counted from 1.
+    int drop_barrier;
+    // Gives the function to call in place of the driver's, for injecting faults.
+    pm_vk_function (*intercept)(const char *name, pm_vk_function function);
+} pm_vk_testing;
+
+typedef struct pm_vk_options {
+    int index;
+    const pumice_allocator *allocator; // copied; NULL for malloc
+    const char *cache_directory;       // copied, and created when needed; NULL or "" keeps nothing
+    struct pm_threads *threads;        // outlives the back end; NULL works on the caller's thread
+    pm_vk_matrices matrices;
+    // Called on the thread that compiles an executable.
+    void (*dump)(void *user, const pm_vk_dump *dump);
+    void *dump_user;
+    pm_vk_testing testing;
+} pm_vk_options;
+
+// Fails with PUMICE_DEVICE_ERROR when there is no such device. Close it through its `calls`.
+pumice_status pm_vk_open(const pm_vk_options *options, pm_backend **out, pumice_error *err);
+
+#endif
