@@ -1,0 +1,42 @@
+# libpumice. Every source is compiled once, in the object library `pumice_objects`, and linked
+# into both `pumice_static` and `pumice_shared`.
+
+find_package(Threads REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c)
+list(FILTER sources EXCLUDE REGEX "^src/cpu/isa/")
+if(NOT PUMICE_VULKAN)
+    list(FILTER sources EXCLUDE REGEX "^src/vulkan/")
+endif()
+
+# What code that includes the internal headers needs: the library itself, and its tests.
+add_library(pumice_internal INTERFACE)
+target_include_directories(pumice_internal INTERFACE ${PROJECT_SOURCE_DIR}/include
+                           ${PROJECT_SOURCE_DIR}/src ${PROJECT_BINARY_DIR}/generated)
+target_include_directories(pumice_internal SYSTEM INTERFACE ${XXHASH_INCLUDE_DIR})
+target_compile_definitions(pumice_internal INTERFACE PM_VERSION="${PROJECT_VERSION}")
+
+add_library(pumice_objects OBJECT ${sources})
+target_link_libraries(pumice_objects PRIVATE pumice_internal)
+set_target_properties(pumice_objects PROPERTIES
+                      POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+
+set(pumice_dependencies Threads::Threads ${CMAKE_DL_LIBS} m)
+if(PUMICE_VULKAN)
+    include(cmake/Vulkan.cmake)
+endif()
+
+# src/cpu/CMakeLists.txt compiles src/cpu/isa/ once per instruction set. It is included, not a
+# subdirectory, and adds its sources with target_sources(pumice_objects PRIVATE ...).
+include(src/cpu/CMakeLists.txt OPTIONAL)
+
+add_library(pumice_static STATIC $<TARGET_OBJECTS:pumice_objects>)
+add_library(pumice_shared SHARED $<TARGET_OBJECTS:pumice_objects>)
+foreach(library pumice_static pumice_shared)
+    set_target_properties(${library} PROPERTIES OUTPUT_NAME pumice)
+    target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+    target_link_libraries(${library} PRIVATE ${pumice_dependencies})
+endforeach()
+set_target_properties(pumice_shared PROPERTIES
+                      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})

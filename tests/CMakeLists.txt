@@ -1,0 +1,32 @@
+# Each FOLDER/NAME_test.c is a cmocka program, built as tests/FOLDER_NAME_test. It sees the internal
+# headers and "support/...", and runs in the repository's root.
+
+find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
+find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+
+add_library(pumice_testing INTERFACE)
+target_include_directories(pumice_testing INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(pumice_testing SYSTEM INTERFACE ${CMOCKA_INCLUDE_DIR})
+target_link_libraries(pumice_testing INTERFACE pumice_internal pumice_static ${CMOCKA_LIBRARY} m)
+
+file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.c)
+file(GLOB support CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} support/*.c)
+if(NOT PUMICE_VULKAN)
+    list(FILTER tests EXCLUDE REGEX "^vulkan/")
+    list(FILTER support EXCLUDE REGEX "^support/vulkan")
+endif()
+
+set(test_libraries pumice_testing)
+if(support)
+    add_library(pumice_test_support STATIC ${support})
+    target_link_libraries(pumice_test_support PUBLIC pumice_testing)
+    set(test_libraries pumice_test_support)
+endif()
+
+foreach(source ${tests})
+    string(REGEX REPLACE "\\.c$" "" name ${source})
+    string(REPLACE "/" "_" name ${name})
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE ${test_libraries})
+    add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endforeach()
