@@ -23,6 +23,10 @@ void pm_mutex_unlock(pm_mutex *mutex);
 // The processors that this process may use: its affinity, within its container's CPU limit.
 size_t pm_processor_count(void);
 
+// The CPU limit that Linux's control groups set, rounded up; PM_MAX_THREADS if there is none.
+// `root` goes before "/proc" and "/sys".
+size_t pm_container_limit(const char *root);
+
 // Seconds on a clock that never goes back.
 double pm_seconds(void);
 
