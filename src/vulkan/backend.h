@@ -2,9 +2,9 @@
 #ifndef PUMICE_VULKAN_BACKEND_H
 #define PUMICE_VULKAN_BACKEND_H
 
+#include "base/platform.h"
+#include "base/threads.h"
 #include "passes/backend.h"
-
-struct pm_threads;
 
 // Calls `visit` for each device with Vulkan 1.1 and a compute queue. `info` lasts for that call.
 // A machine without a loader or a driver has none, which is no error. `allocator` may be NULL.
@@ -35,8 +35,6 @@ typedef struct pm_vk_dump {
     double microseconds; // of one dispatch and its barrier; 0 when this reports a source
 } pm_vk_dump;
 
-typedef void (*pm_vk_function)(void);
-
 // Ways to make one driver behave like the others, and to check our use of it.
 typedef struct pm_vk_testing {
     // Only the limits that Vulkan guarantees, and no optional feature. Host-visible memory is
@@ -48,14 +46,14 @@ typedef struct pm_vk_testing {
     // When above 0, each executable leaves out that barrier between stages, counted from 1.
     int drop_barrier;
     // Gives the function to call in place of the driver's, for injecting faults.
-    pm_vk_function (*intercept)(const char *name, pm_vk_function function);
+    pm_function (*intercept)(const char *name, pm_function function);
 } pm_vk_testing;
 
 typedef struct pm_vk_options {
     int index;
     const pumice_allocator *allocator; // copied; NULL for malloc
     const char *cache_directory;       // copied, and created when needed; NULL or "" keeps nothing
-    struct pm_threads *threads;        // outlives the back end; NULL works on the caller's thread
+    pm_pool *pool;                     // outlives the back end; NULL works on the caller's thread
     pm_vk_matrices matrices;
     // Called on the thread that compiles an executable.
     void (*dump)(void *user, const pm_vk_dump *dump);
