@@ -10,6 +10,9 @@ if(NOT CMAKE_C_COMPILER_ID MATCHES "GNU|Clang")
     return()
 endif()
 
+# Strict C11 hides POSIX in the C library's headers.
+add_compile_definitions(_DEFAULT_SOURCE=)
+
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes
                     -Wvla -Wundef -Wformat=2 -Wno-missing-field-initializers)
 
