@@ -1,0 +1,72 @@
+"""What every Python test shares: the build under test, its devices and the reference models.
+
+PUMICE_BUILD    the build folder (default: build)
+PUMICE_SHARED   the folder that holds models/ and photos/ (default: ../shared)
+PUMICE_DEVICES  the devices to test, such as "cpu,vulkan:1"; a missing one is then a failure.
+                By default they are cpu and vulkan, and a missing Vulkan driver skips.
+"""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("PUMICE_BUILD", ROOT / "build")).resolve()
+SHARED = Path(os.environ.get("PUMICE_SHARED", ROOT.parent / "shared")).resolve()
+DEVICES = os.environ.get("PUMICE_DEVICES", "cpu,vulkan").split(",")
+
+os.environ.setdefault("PUMICE_LIBRARY", str(BUILD / "libpumice.so"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keeps shaders and tuning results out of the user's cache, and the user's out of the tests."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def build():
+    return BUILD
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (SHARED / "models").is_dir():
+        pytest.skip(f"needs the reference models in {SHARED / 'models'}")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def command():
+    """Runs the pumice command, checks that it exits with `status`, and returns the process."""
+
+    def run(*arguments, status=0, **options):
+        line = [str(BUILD / "pumice"), *map(str, arguments)]
+        done = subprocess.run(line, capture_output=True, encoding="utf-8", timeout=600, **options)
+        assert done.returncode == status, f"{' '.join(line)}\n{done.stdout}{done.stderr}"
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def vulkan(command):
+    """The id of the Vulkan device under test."""
+    ids = [device for device in DEVICES if device.startswith("vulkan")]
+    if not ids:
+        pytest.skip("PUMICE_DEVICES names no Vulkan device")
+    if "PUMICE_DEVICES" not in os.environ and "vulkan:" not in command("devices").stdout:
+        pytest.skip("needs a Vulkan driver")
+    return ids[0]
+
+
+@pytest.fixture(scope="session", params=DEVICES)
+def device(request):
+    """The id of each device under test."""
+    if request.param != "cpu":
+        request.getfixturevalue("vulkan")
+    return request.param
