@@ -9,7 +9,7 @@
 
 enum {
     PM_MAX_LOOPS = 16,
-    PM_MAX_BOUNDS = 8,
+    PM_MAX_BOUNDS = PM_MAX_RANK,
     PM_MAX_STEPS = 256,
 };
 
@@ -73,7 +73,7 @@ typedef struct pm_access {
     int index[PM_MAX_INDICES];
     int64_t index_stride[PM_MAX_INDICES], index_limit[PM_MAX_INDICES];
     int bound_count;
-    const pm_bound *bounds;
+    pm_bound *bounds;
     pm_scalar fill;
 } pm_access;
 
@@ -168,6 +168,15 @@ int pm_last_loop(const pm_kernel *kernel, pm_loop_role role);
 
 // A bit for each loop that has a stride.
 uint32_t pm_linear_loops(const pm_linear *linear);
+
+// The product of the sizes of these loops.
+double pm_iterations(const pm_kernel *kernel, uint32_t loops);
+
+// Sets used[s] for `step` and for all that it is computed from, and clears the others.
+void pm_mark_inputs(const pm_kernel *kernel, int step, bool used[PM_MAX_STEPS]);
+
+// Of the loads that `step` is computed from, the one that visits the most elements; or NULL.
+const pm_access *pm_main_load(const pm_kernel *kernel, int step);
 
 // Estimates, for choosing a device, splitting long work and profiles.
 double pm_kernel_flops(const pm_kernel *kernel);

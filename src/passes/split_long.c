@@ -1,0 +1,142 @@
+// Collects the live values, and cuts each long reduction in two: partial results, then their total.
+// One invocation group per row would leave most of a GPU idle, and some drivers cap a loop's
+// length.
+#include "base/error.h"
+#include "base/integers.h"
+#include "passes/draft.h"
+
+typedef struct rewriter {
+    pm_work *work;
+    int next_id;
+    bool failed;
+} rewriter;
+
+// A copy of `like` with other sources. A program may point to it, if it is a constant.
+static pm_definition *derive(rewriter *r, pm_value like, int id, const pm_value *sources, int count)
+{
+    pm_arena *scratch = r->work->scratch;
+    pm_arena *arena = like->constant ? r->work->arena : scratch;
+    pm_definition *value = pm_arena_copy(arena, like, sizeof *like);
+    pm_value *own = pm_arena_copy(arena, sources, (size_t)count * sizeof(pm_value));
+    if (!value || !own || !PM_PUSH(scratch, &r->work->values, value)) {
+        r->failed = true;
+        return NULL;
+    }
+    value->id = id;
+    value->sources = own;
+    value->source_count = count;
+    return value;
+}
+
+// Cuts `axis` into `parts` pieces, along a new last axis.
+static pm_value cut(rewriter *r, pm_value source, int axis, int64_t parts, pm_scalar fill)
+{
+    pm_view *view = PM_NEW(r->work->arena, pm_view, 1);
+    pm_definition *value = derive(r, source, r->next_id++, &source, 1);
+    if (!view || !value) {
+        r->failed = true;
+        return NULL;
+    }
+    int rank = source->shape.rank;
+    int64_t piece = pm_ceil_div(source->shape.dims[axis], parts);
+    for (int d = 0; d < rank; d++)
+        view->step[d][d] = 1;
+    view->step[axis][rank] = piece;
+    view->fill = fill;
+    value->kind = PM_VIEW;
+    value->view = view;
+    value->shape.dims[axis] = piece;
+    value->shape.dims[value->shape.rank++] = parts;
+    value->key = pm_hash(source->key, view, sizeof *view);
+    return value;
+}
+
+// The fewest parts that are short enough; or up to twice as many, if that leaves no remainder.
+static int64_t count_parts(int64_t length, int64_t fewest)
+{
+    for (int64_t parts = fewest; parts <= 2 * fewest && parts <= length; parts++)
+        if (length % parts == 0)
+            return parts;
+    return pm_min(fewest, length);
+}
+
+static pm_value split(rewriter *r, pm_value value, const pm_value *sources)
+{
+    const pm_shape *shape = &sources[0]->shape;
+    int axis = -1;
+    for (int d = 0; d < shape->rank; d++)
+        if (value->axes >> d & 1 && (axis < 0 || shape->dims[d] > shape->dims[axis]))
+            axis = d;
+    int64_t limit = r->work->target->max_row;
+    int64_t fewest = pm_min(pm_ceil_div(pm_reduced_count(value), pm_max(limit / 4, 1)), limit);
+    int64_t parts = count_parts(shape->dims[axis], fewest);
+
+    pm_op op = value->kind == PM_CONTRACT ? PM_OP_ADD : value->op;
+    pm_value pieces[2];
+    for (int s = 0; s < value->source_count; s++)
+        pieces[s] = cut(r, sources[s], axis, parts, pm_op_identity(op, value->type));
+    pm_definition *partial = derive(r, value, r->next_id++, pieces, value->source_count);
+    pm_definition *total = derive(r, value, r->next_id++, (pm_value[]){partial}, 1);
+    pm_definition *result = derive(r, value, value->id, (pm_value[]){total}, 1);
+    if (r->failed)
+        return NULL;
+    partial->shape.dims[partial->shape.rank++] = parts;
+    partial->keep_fp32 = true;
+    total->kind = PM_REDUCE;
+    total->op = op;
+    total->axes = 1U << shape->rank;
+    total->shape.dims[total->shape.rank++] = 1;
+    result->kind = PM_RESHAPE;
+    return result;
+}
+
+static bool is_long(const pm_work *work, pm_value value)
+{
+    return (value->kind == PM_REDUCE || value->kind == PM_CONTRACT) && !value->constant &&
+           value->shape.rank < PM_MAX_RANK && work->target->max_row &&
+           pm_reduced_count(value) > work->target->max_row;
+}
+
+static pm_value rewrite(rewriter *r, pm_value value, const pm_value *replaced)
+{
+    bool changed = false;
+    for (int s = 0; s < value->source_count; s++)
+        changed |= replaced[value->sources[s]->id] != value->sources[s];
+    if (!changed && !is_long(r->work, value)) {
+        r->failed |= !PM_PUSH(r->work->scratch, &r->work->values, value);
+        return value;
+    }
+    pm_value *sources = PM_NEW(r->work->scratch, pm_value, (size_t)value->source_count);
+    if (!sources) {
+        r->failed = true;
+        return NULL;
+    }
+    for (int s = 0; s < value->source_count; s++)
+        sources[s] = replaced[value->sources[s]->id];
+    return is_long(r->work, value) ? split(r, value, sources)
+                                   : derive(r, value, value->id, sources, value->source_count);
+}
+
+pumice_status pm_collect_values(pm_work *work, pm_value *outputs, size_t output_count, int *id_end)
+{
+    size_t count = work->graph->values.count;
+    pm_value *live = PM_NEW(work->scratch, pm_value, count);
+    if (!live)
+        return pm_out_of_memory(work->err);
+    for (size_t o = 0; o < output_count; o++)
+        live[outputs[o]->id] = outputs[o];
+    for (size_t id = count; id-- > 0;)
+        for (int s = 0; live[id] && s < live[id]->source_count; s++)
+            live[live[id]->sources[s]->id] = live[id]->sources[s];
+
+    rewriter r = {work, (int)count, false};
+    for (size_t id = 0; id < count && !r.failed; id++)
+        if (live[id])
+            live[id] = rewrite(&r, live[id], live);
+    if (r.failed)
+        return pm_out_of_memory(work->err);
+    for (size_t o = 0; o < output_count; o++)
+        outputs[o] = live[outputs[o]->id];
+    *id_end = r.next_id;
+    return PUMICE_OK;
+}
