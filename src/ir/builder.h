@@ -7,6 +7,7 @@
 #define PUMICE_IR_BUILDER_H
 
 #include "base/error.h"
+#include "base/table.h"
 #include "ir/graph.h"
 
 // A step whose results' sizes depend on data. It allocates them in `arena`. A float narrower than
@@ -49,9 +50,8 @@ struct pm_builder {
     bool keep_fp32; // likewise
 
     // Private.
-    pm_value *table; // by key, with open addressing
-    size_t table_size;
-    PM_LIST(const pm_array *) known; // by id: what pm_read has worked out
+    pm_table values, views; // by key, so that equal ones are shared
+    pm_table known;         // by a value's key: the pm_array that pm_read found
 };
 
 // Allocates nothing. `err` may be NULL.
@@ -104,7 +104,7 @@ int64_t pm_span(const pm_shape *shape, int first, int end);
 // A bit for each of the axes first..end-1.
 uint32_t pm_axis_range(int first, int end);
 
-// Fails past PM_MAX_RANK.
+// Fails past PM_MAX_RANK. Other limits: INT32_MAX elements on an axis, and 2^56 in all.
 void pm_append_dim(pm_builder *b, pm_shape *shape, int64_t size);
 
 // As NumPy broadcasts.
@@ -195,7 +195,8 @@ pm_value pm_div(pm_builder *b, pm_value x, pm_value y);
 pm_value pm_affine(pm_builder *b, pm_value x, double scale, double shift);
 pm_value pm_clamp(pm_builder *b, pm_value x, double low, double high);
 
-/* ---- Reductions, products and indexing. `axes` has a bit per axis; they stay, with size 1. ---- */
+/* ---- Reductions, products and indexing. `axes` has a bit per axis; they stay, with size 1. ----
+ */
 
 pm_value pm_reduce(pm_builder *b, pm_op op, pm_value x, uint32_t axes);
 pm_value pm_mean(pm_builder *b, pm_value x, uint32_t axes);

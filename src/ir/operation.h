@@ -13,7 +13,9 @@ typedef enum pm_op {
     // wraps; NaN gives 0. To bool is "not zero". To a narrower float rounds to nearest even, and
     // overflows as ONNX's Cast does with saturate=0.
     PM_OP_CAST,
-    PM_OP_BITCAST, // between float32, int32 and uint32
+    // Between float32, int32 and uint32. Of a constant, also from float32 to a narrower float,
+    // which keeps all its precision.
+    PM_OP_BITCAST,
     PM_OP_NEG,
     PM_OP_ABS,
     PM_OP_NOT, // logical for bool, bitwise for integers
@@ -54,6 +56,9 @@ typedef enum pm_op {
     PM_OP_REPLACE,
     PM_OP_COUNT,
 } pm_op;
+
+// What a computed value is kept as: float32 for the narrower floats, else the type itself.
+pumice_type pm_computed_type(pumice_type type);
 
 const char *pm_op_name(pm_op op);
 int pm_op_arity(pm_op op);

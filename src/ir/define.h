@@ -1,0 +1,24 @@
+// What the builder's own files share. Lowerings use builder.h.
+#ifndef PUMICE_IR_DEFINE_H
+#define PUMICE_IR_DEFINE_H
+
+#include "ir/builder.h"
+
+// The value with this definition, which is added to the graph if it is new. The draft gives kind,
+// type, shape, sources and parameters, and nothing that it points to need last. A draft without
+// elements gives an empty constant; any other may have no empty source.
+pm_value pm_define(pm_builder *b, const pm_definition *draft);
+
+// Whether the builder has not failed, before or because a value cannot have this shape.
+bool pm_check_shape(pm_builder *b, const pm_shape *shape);
+
+// Likewise, for an axis that x must have.
+bool pm_check_axis(pm_builder *b, pm_value x, int axis);
+
+// A PM_CONSTANT's bytes under another shape of the same count.
+pm_value pm_reshape_constant(pm_builder *b, pm_value constant, const pm_shape *shape);
+
+// `value` in every element.
+pm_value pm_splat(pm_builder *b, pumice_type type, const pm_shape *shape, pm_scalar value);
+
+#endif

@@ -1,0 +1,79 @@
+// Formulas that several operators share.
+#include <math.h>
+
+#include "ir/builder.h"
+
+pm_value pm_matmul(pm_builder *b, pm_value x, pm_value y)
+{
+    bool x_matrix = pm_rank(x) > 1, y_matrix = pm_rank(y) > 1;
+    if (pm_rank(x) == 0 || pm_rank(y) == 0 || pm_dim(x, -1) != pm_dim(y, y_matrix ? -2 : -1))
+        return pm_invalid(b, "cannot multiply matrices of shapes %s and %s",
+                          pm_shape_text(&x->shape).text, pm_shape_text(&y->shape).text);
+
+    // [batch..., M, N, K], without the M or N of a vector.
+    pm_value rows = y_matrix ? pm_unsqueeze(b, x, 1U << (pm_rank(x) - 1)) : x;
+    pm_value columns = y_matrix ? pm_move_axis(b, y, pm_rank(y) - 2, pm_rank(y) - 1) : y;
+    if (x_matrix && y_matrix)
+        columns = pm_unsqueeze(b, columns, 1U << (pm_rank(y) - 2));
+
+    int rank = pm_rank(rows) > pm_rank(columns) ? pm_rank(rows) : pm_rank(columns);
+    uint32_t last = pm_axis_range(rank - 1, rank);
+    return pm_squeeze(b, pm_contract(b, rows, columns, last), last);
+}
+
+pm_value pm_softmax(pm_builder *b, pm_value x, uint32_t axes)
+{
+    pm_value largest = pm_reduce(b, PM_OP_MAX, x, axes);
+    pm_value powers = pm_unary(b, PM_OP_EXP, pm_sub(b, x, largest));
+    return pm_div(b, powers, pm_reduce(b, PM_OP_ADD, powers, axes));
+}
+
+pm_value pm_rms_normalise(pm_builder *b, pm_value x, uint32_t axes, double epsilon)
+{
+    pm_value mean_square = pm_mean(b, pm_mul(b, x, x), axes);
+    return pm_div(b, x, pm_unary(b, PM_OP_SQRT, pm_affine(b, mean_square, 1, epsilon)));
+}
+
+// Two passes, since the mean of squares less the square of the mean cancels badly.
+pm_value pm_standardise(pm_builder *b, pm_value x, uint32_t axes, double epsilon)
+{
+    return pm_rms_normalise(b, pm_sub(b, x, pm_mean(b, x, axes)), axes, epsilon);
+}
+
+pm_value pm_gelu(pm_builder *b, pm_value x, bool tanh_form)
+{
+    if (!tanh_form) {
+        pm_value spread = pm_unary(b, PM_OP_ERF, pm_affine(b, x, sqrt(0.5), 0));
+        return pm_mul(b, x, pm_affine(b, spread, 0.5, 0.5));
+    }
+    // (1 + tanh(u)) / 2 is sigmoid(2u), with u = sqrt(2 / pi) * (x + 0.044715 x^3).
+    const double twice_root = 1.5957691216057308;
+    pm_value slope = pm_affine(b, pm_mul(b, x, x), twice_root * 0.044715, twice_root);
+    return pm_mul(b, x, pm_unary(b, PM_OP_SIGMOID, pm_mul(b, x, slope)));
+}
+
+// max(x, 0) + log(1 + exp(-|x|)), which cannot overflow.
+pm_value pm_softplus(pm_builder *b, pm_value x)
+{
+    pm_value decay = pm_unary(b, PM_OP_EXP, pm_unary(b, PM_OP_NEG, pm_unary(b, PM_OP_ABS, x)));
+    pm_value rounding = pm_unary(b, PM_OP_LOG, pm_affine(b, decay, 1, 1));
+    return pm_add(b, pm_with(b, PM_OP_MAX, x, 0), rounding);
+}
+
+pm_value pm_arg_extreme(pm_builder *b, pm_op op, pm_value x, int axis, bool last)
+{
+    int64_t size = pm_dim(x, axis);
+    pm_value positions = pm_iota(b, size, pm_rank(x), axis);
+    if (size == 0)
+        pm_invalid(b, "axis %d is empty, so it has no extreme", axis);
+    if (pm_failed(b))
+        return pm_stand_in();
+
+    pm_value extreme = pm_reduce(b, op, x, 1U << axis);
+    pm_value hit = pm_binary(b, PM_OP_EQUAL, x, extreme);
+    if (pm_type_is_float(x->type))
+        hit = pm_binary(b, PM_OP_OR, hit, pm_unary(b, PM_OP_IS_NAN, x));
+    pm_value miss = pm_integer(b, PUMICE_INT32, last ? 0 : size - 1);
+    return pm_reduce(b, last ? PM_OP_MAX : PM_OP_MIN, pm_select(b, hit, positions, miss),
+                     1U << axis);
+}
