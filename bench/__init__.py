@@ -1,0 +1,1 @@
+"""Times pumice beside other engines. See docs/benchmarks.md."""

@@ -1,0 +1,52 @@
+"""Writes a workload: the ONNX file, and ONNX Runtime's outputs for its samples.
+
+Alone: python -m bench.export FOLDER NAME...
+"""
+
+import sys
+import warnings
+from pathlib import Path
+
+import onnxruntime
+import torch
+
+from bench.networks import build_network
+from bench.workload import Workload
+
+OPSET = 17
+
+
+def export_network(name: str, workload: Workload, threads: int = 0) -> None:
+    """Does nothing if the workload exists. With no `threads`, it uses every core."""
+    if workload.exists():
+        return
+    workload.folder.mkdir(parents=True, exist_ok=True)
+    if threads:
+        torch.set_num_threads(threads)
+    network = build_network(name)
+
+    torch.backends.mha.set_fastpath_enabled(False)  # it has no ONNX form
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        torch.onnx.export(
+            network.module,
+            tuple(sample[:1] for sample in network.samples.values()),
+            workload.model,
+            input_names=list(network.samples),
+            output_names=["output"],
+            dynamic_axes={value: {0: "batch"} for value in [*network.samples, "output"]},
+            opset_version=OPSET,
+            dynamo=False,  # several times as fast
+        )
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(workload.model, options, ["CPUExecutionProvider"])
+    inputs = {key: sample.numpy() for key, sample in network.samples.items()}
+    workload.save_samples(inputs, session.run(None, inputs))
+
+
+if __name__ == "__main__":
+    for model in sys.argv[2:]:
+        export_network(model, Workload(Path(sys.argv[1], model)))

@@ -1,0 +1,80 @@
+"""An exported model with sample inputs and the outputs that they should give."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+class WrongOutputError(Exception):
+    """An engine's result is too far from the reference."""
+
+
+def relative_error(actual: Array, expected: Array) -> float:
+    """The largest difference over the largest expected magnitude; NaN if `actual` has one."""
+    difference = np.subtract(actual.reshape(expected.shape), expected, dtype=np.float32)
+    return float(np.abs(difference).max() / np.abs(expected).max())
+
+
+@dataclass(frozen=True)
+class Workload:
+    """The files of one model, whose first axis is an open batch.
+
+    The items of a batch are independent, so a batch of any size is drawn from a few samples,
+    and only those need a reference.
+    """
+
+    folder: Path
+
+    @property
+    def model(self) -> Path:
+        return self.folder / "model.onnx"
+
+    def exists(self) -> bool:
+        return (self.folder / "outputs.npz").exists()
+
+    def save_samples(self, inputs: dict[str, Array], outputs: Sequence[Array]) -> None:
+        """Completes the workload, unless its outputs are too alike for a match to prove much."""
+        for output in outputs:
+            spread = min(relative_error(other, output[0]) for other in output[1:])
+            if not spread > 0.25:
+                raise WrongOutputError(f"the reference varies by only {spread:.3f} with its input")
+        np.savez(self.folder / "inputs.npz", allow_pickle=False, **inputs)
+        np.savez(self.folder / "outputs.npz", *outputs)
+
+    def inputs(self, batch: int) -> dict[str, Array]:
+        return self._draw("inputs.npz", batch)
+
+    def input_files(self, batch: int) -> dict[str, Path]:
+        """The inputs as .npy files, by name."""
+        files = {}
+        for name, array in self.inputs(batch).items():
+            files[name] = self.folder / f"{name}-{batch}.npy"
+            np.save(files[name], array)
+        return files
+
+    def bytes_moved(self, batch: int) -> int:
+        """Each input and output, counted once."""
+        arrays = [*self.inputs(1).values(), *self._draw("outputs.npz", 1).values()]
+        return batch * sum(array.nbytes for array in arrays)
+
+    def check(self, outputs: Sequence[Array], batch: int, tolerance: float) -> float:
+        """Returns the largest relative error of these outputs, which must be within tolerance."""
+        expected = self._draw("outputs.npz", batch).values()
+        error = float(np.max([relative_error(*p) for p in zip(outputs, expected, strict=True)]))
+        if not error <= tolerance:
+            raise WrongOutputError(f"the output is off by {error:.3g}, over {tolerance:g}")
+        return error
+
+    def _draw(self, file: str, batch: int) -> dict[str, Array]:
+        with np.load(self.folder / file) as archive:
+            samples = dict(archive)
+        count = len(next(iter(samples.values())))
+        # No period in the order, so that mixing up the items of a batch shows.
+        picks = np.random.default_rng(0).permutation(batch) % count
+        return {name: array[picks] for name, array in samples.items()}
