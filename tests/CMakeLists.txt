@@ -1,13 +1,12 @@
 # Each FOLDER/NAME_test.c is a cmocka program, built as tests/FOLDER_NAME_test. It sees the internal
 # headers and "support/...", and runs in the repository's root.
 
-find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
-find_library(CMOCKA_LIBRARY cmocka REQUIRED)
-
 add_library(pumice_testing INTERFACE)
 target_include_directories(pumice_testing INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
-target_include_directories(pumice_testing SYSTEM INTERFACE ${CMOCKA_INCLUDE_DIR})
-target_link_libraries(pumice_testing INTERFACE pumice_internal pumice_static ${CMOCKA_LIBRARY} m)
+target_link_libraries(pumice_testing INTERFACE pumice_internal pumice_static m)
+pumice_use(pumice_testing INTERFACE cmocka cmocka.h)
+# The tests keep to what cmocka 1.1 has, some of which cmocka 2 deprecates.
+target_compile_definitions(pumice_testing INTERFACE CMOCKA_DISABLE_DEPRECATION_WARNINGS)
 
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.c)
 file(GLOB support CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} support/*.c)
