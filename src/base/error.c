@@ -1,18 +1,26 @@
 #include "base/error.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-pumice_status pm_fail(pumice_error *err, pumice_status status, const char *format, ...)
+pumice_status pm_vfail(pumice_error *err, pumice_status status, const char *format, va_list args)
 {
     if (!err)
         return status;
+    vsnprintf(err->message, sizeof err->message, format, args);
+    for (char *c = err->message; *c; c++)
+        if (((unsigned char)*c < ' ' && *c != '\n') || *c == 0x7f)
+            *c = '?';
+    err->status = status;
+    return status;
+}
+
+pumice_status pm_fail(pumice_error *err, pumice_status status, const char *format, ...)
+{
     va_list args;
     va_start(args, format);
-    vsnprintf(err->message, sizeof err->message, format, args);
+    pm_vfail(err, status, format, args);
     va_end(args);
-    err->status = status;
     return status;
 }
 
@@ -20,7 +28,6 @@ pumice_status pm_fail_at(pumice_error *err, pumice_status status, const char *fo
 {
     if (!err)
         return status;
-    // The place is cut short first, so that a long name cannot push the cause out.
     char place[sizeof err->message / 4];
     char cause[sizeof err->message];
     va_list args;
@@ -28,6 +35,8 @@ pumice_status pm_fail_at(pumice_error *err, pumice_status status, const char *fo
     vsnprintf(place, sizeof place, format, args);
     va_end(args);
     memcpy(cause, err->message, sizeof cause);
+    if (strlen(place) + strlen(": ") + strlen(cause) >= sizeof cause)
+        return pm_fail(err, status, "%s", cause);
     return pm_fail(err, status, "%s: %s", place, cause);
 }
 

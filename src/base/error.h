@@ -2,6 +2,8 @@
 #ifndef PUMICE_BASE_ERROR_H
 #define PUMICE_BASE_ERROR_H
 
+#include <stdarg.h>
+
 #include "pumice/pumice.h"
 
 #if defined(__GNUC__)
@@ -18,11 +20,15 @@
             return pm_tried_;             \
     } while (0)
 
-// Records the cause and returns `status`. `err` may be NULL, here and below.
+// Records the cause and returns `status`. `err` may be NULL, here and below. Control characters but
+// newlines become '?', so that a name from a file cannot command the terminal that shows it.
 pumice_status pm_fail(pumice_error *err, pumice_status status, const char *format, ...)
     PM_PRINTF(3, 4);
+pumice_status pm_vfail(pumice_error *err, pumice_status status, const char *format, va_list args)
+    PM_PRINTF(3, 0);
 
-// Puts "<place>: " before the recorded message, and returns `status`.
+// Puts "<place>: " before the recorded message, and returns `status`. The cause is never pushed
+// out: a place that no longer fits is dropped.
 pumice_status pm_fail_at(pumice_error *err, pumice_status status, const char *format, ...)
     PM_PRINTF(3, 4);
 

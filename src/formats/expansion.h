@@ -1,0 +1,11 @@
+// How large and how deep a model is once its functions and subgraphs are written out.
+#ifndef PUMICE_FORMATS_EXPANSION_H
+#define PUMICE_FORMATS_EXPANSION_H
+
+#include "formats/reader.h"
+
+// Refuses a model with a call that does not fit its function, with calls that form a cycle, or
+// past PM_MAX_NESTING or PM_MAX_NODES. A few nested calls can stand for billions of nodes.
+void pm_check_expansion(pm_reader *r);
+
+#endif
