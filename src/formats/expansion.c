@@ -21,7 +21,7 @@ static extent measure_function(const survey *s, const pm_model_function *functio
 {
     extent *known = &s->functions[function - s->r->model->functions];
     if (known->state == MEASURING) {
-        pm_invalid(s->r, "the function \"%.200s\" calls itself", function->name);
+        pm_malformed(s->r, "the function \"%.200s\" calls itself", function->name);
     } else if (known->state == UNSEEN) {
         known->state = MEASURING;
         *known = measure_graph(s, &function->body, level);
@@ -51,8 +51,8 @@ static extent measure_graph(const survey *s, const pm_model_graph *graph, size_t
         const pm_model_function *called = node->function;
         if (called && (node->input_count > called->body.input_count ||
                        node->output_count > called->body.output_count))
-            pm_invalid(s->r, "a call of \"%.200s\" has more inputs or outputs than the function",
-                       called->name);
+            pm_malformed(s->r, "a call of \"%.200s\" has more inputs or outputs than the function",
+                         called->name);
         if (called)
             include(s, &whole, measure_function(s, called, level + 1));
         for (size_t a = 0; a < node->attribute_count; a++) {

@@ -58,7 +58,7 @@ static pm_bytes open_external(pm_reader *r, const char *location)
     if (known)
         return *known;
     if (!r->directory) {
-        pm_refuse(r, PUMICE_INVALID_ARGUMENT,
+        pm_reject(r, PUMICE_INVALID_ARGUMENT,
                   "its data is in the file \"%.300s\", but no folder of weights was given",
                   location);
         return (pm_bytes){0};
@@ -68,7 +68,7 @@ static pm_bytes open_external(pm_reader *r, const char *location)
     if (!spelled_outside(location))
         path = real_path(r, pm_arena_printf(&r->scratch, "%s/%s", r->directory, location));
     if (!path || !really_inside(r, path))
-        pm_invalid(r, "its data file \"%.300s\" lies outside the model's folder", location);
+        pm_malformed(r, "its data file \"%.300s\" lies outside the model's folder", location);
     pm_bytes *file = PM_SCRATCH(r, pm_bytes, 1);
     if (!file)
         return (pm_bytes){0};
@@ -82,10 +82,10 @@ pm_bytes pm_external_bytes(pm_reader *r, const char *location, int64_t offset, i
     pm_bytes file = open_external(r, location);
     if ((uint64_t)offset > file.size || (uint64_t)length > file.size - (size_t)offset) {
         const char *impostor = pm_recognise_impostor(file);
-        pm_invalid(r,
-                   "it needs %" PRId64 " bytes at offset %" PRId64
-                   " of \"%.300s\", which has %zu bytes and is %s",
-                   length, offset, location, file.size, impostor ? impostor : "cut short");
+        pm_malformed(r,
+                     "it needs %" PRId64 " bytes at offset %" PRId64
+                     " of \"%.300s\", which has %zu bytes and is %s",
+                     length, offset, location, file.size, impostor ? impostor : "cut short");
     }
     return r->status || !length ? (pm_bytes){0} : (pm_bytes){file.data + offset, (size_t)length};
 }

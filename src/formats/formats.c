@@ -12,11 +12,12 @@ static void read_content(pm_reader *r, pm_bytes file)
     }
     const char *impostor = pm_recognise_impostor(file);
     if (impostor)
-        pm_invalid(r, "not a model: the file is %s", impostor);
+        pm_malformed(r, "not a model: the file is %s", impostor);
     else if (pm_starts_like_onnx(file))
-        pm_invalid(r, "the ONNX file is truncated or damaged: it ends after %zu bytes", file.size);
+        pm_malformed(r, "the ONNX file is truncated or damaged: it ends after %zu bytes",
+                     file.size);
     else
-        pm_invalid(r, "not a model: the file is neither ONNX nor MNN");
+        pm_malformed(r, "not a model: the file is neither ONNX nor MNN");
 }
 
 static void start(pm_reader *r, pm_arena *arena, pumice_error *err)

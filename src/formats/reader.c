@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-void pm_refuse(pm_reader *r, pumice_status status, const char *format, ...)
+void pm_reject(pm_reader *r, pumice_status status, const char *format, ...)
 {
     if (r->status)
         return;
@@ -29,7 +29,7 @@ void *pm_reader_array(pm_reader *r, pm_arena *arena, size_t count, size_t size)
 void *pm_keep_expanded(pm_reader *r, size_t bytes)
 {
     if (bytes > PM_MAX_EXPANDED_BYTES - r->expanded_bytes)
-        pm_refuse(r, PUMICE_LIMIT_EXCEEDED, "the sparse weights expand past the limit of %d bytes",
+        pm_reject(r, PUMICE_LIMIT_EXCEEDED, "the sparse weights expand past the limit of %d bytes",
                   PM_MAX_EXPANDED_BYTES);
     else
         r->expanded_bytes += bytes;
@@ -45,7 +45,7 @@ const char *pm_keep_string(pm_reader *r, pm_bytes text)
 bool pm_within_limit(pm_reader *r, size_t count, size_t limit, const char *what)
 {
     if (count > limit)
-        pm_refuse(r, PUMICE_LIMIT_EXCEEDED, "%zu %s are past the limit of %zu", count, what, limit);
+        pm_reject(r, PUMICE_LIMIT_EXCEEDED, "%zu %s are past the limit of %zu", count, what, limit);
     return !r->status;
 }
 
@@ -53,6 +53,6 @@ int64_t pm_checked_count(pm_reader *r, const pm_shape *shape)
 {
     int64_t count = pm_shape_count(shape);
     if (count < 0)
-        pm_invalid(r, "the shape %s is negative or too large", pm_shape_text(shape).text);
+        pm_malformed(r, "the shape %s is negative or too large", pm_shape_text(shape).text);
     return r->status ? 0 : count;
 }

@@ -36,9 +36,9 @@ typedef struct pm_reader {
 } pm_reader;
 
 // Each keeps the first failure only.
-void pm_refuse(pm_reader *r, pumice_status status, const char *format, ...) PM_PRINTF(3, 4);
-#define pm_invalid(r, ...) pm_refuse((r), PUMICE_INVALID_MODEL, __VA_ARGS__)
-#define pm_unsupported(r, ...) pm_refuse((r), PUMICE_UNSUPPORTED, __VA_ARGS__)
+void pm_reject(pm_reader *r, pumice_status status, const char *format, ...) PM_PRINTF(3, 4);
+#define pm_malformed(r, ...) pm_reject((r), PUMICE_INVALID_MODEL, __VA_ARGS__)
+#define pm_cannot_read(r, ...) pm_reject((r), PUMICE_UNSUPPORTED, __VA_ARGS__)
 
 // Fails with "out of memory" unless `succeeded`. Gives whether all is still well.
 bool pm_allocated(pm_reader *r, bool succeeded);

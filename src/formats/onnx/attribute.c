@@ -65,7 +65,7 @@ static const layout *find_layout(pm_reader *r, pm_bytes message)
         if (pm_proto_has(r, message, layouts[k].number))
             type = k;
     if (type < 0 || type >= (int64_t)PM_COUNT(layouts))
-        pm_unsupported(r, "attributes of type %" PRId64 " are not supported", type);
+        pm_cannot_read(r, "attributes of type %" PRId64 " are not supported", type);
     return &layouts[r->status ? 0 : type];
 }
 
@@ -85,7 +85,7 @@ static void read_items(pm_reader *r, pm_scope *scope, pm_bytes message, const la
         else if (scope)
             ((pm_model_graph *)items)[k] = pm_onnx_read_graph(r, scope->imports, scope, item);
         else
-            pm_unsupported(r, "a graph as a function's attribute is not supported");
+            pm_cannot_read(r, "a graph as a function's attribute is not supported");
     }
 }
 
@@ -100,7 +100,7 @@ static void read_value(pm_reader *r, pm_scope *scope, pm_bytes message, const la
     // A writer may leave out a zero or an empty string.
     bool implied = given == 0 && how->element <= STRING;
     if (!how->kind || (!how->is_list && given != 1 && !implied))
-        pm_invalid(r, "it has %zu values, not 1", given);
+        pm_malformed(r, "it has %zu values, not 1", given);
 
     attribute->count = how->is_list ? given : 1;
     void *items = pm_reader_array(r, r->arena, attribute->count, size);

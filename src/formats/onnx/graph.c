@@ -57,7 +57,7 @@ static int opset_of(const pm_scope *scope, const char *domain)
             return *version;
     }
     if (!*domain)
-        pm_invalid(scope->r, "the model imports no version of ONNX's operators");
+        pm_malformed(scope->r, "the model imports no version of ONNX's operators");
     return 1;
 }
 
@@ -74,7 +74,7 @@ static void declare_node(pm_scope *scope, pm_bytes message, pm_model_node *node)
     node->name = pm_proto_string(r, message, NODE_NAME);
     node->op_type = pm_proto_string(r, message, NODE_OP_TYPE);
     if (!*node->op_type)
-        pm_invalid(r, "it names no operator");
+        pm_malformed(r, "it names no operator");
     node->domain = pm_onnx_read_domain(r, message, NODE_DOMAIN);
     node->opset = opset_of(scope, node->domain);
     pm_bytes overload = pm_proto_bytes(r, message, NODE_OVERLOAD);
@@ -150,7 +150,7 @@ static const pm_declaration *read_ends(pm_scope *scope, pm_bytes message, const 
         end->value =
             is_input ? pm_scope_define(scope, name, PM_NO_NODE) : pm_scope_use(scope, name);
         if (end->value == PM_NO_VALUE)
-            pm_invalid(r, "it has no name");
+            pm_malformed(r, "it has no name");
         if (r->status)
             pm_fail_at(r->err, r->status, "%s %zu", is_input ? "input" : "output", *count - 1);
         else

@@ -53,8 +53,8 @@ static pm_table read_opsets(pm_reader *r, pm_bytes message, int number)
         const char *domain = pm_onnx_read_domain(r, item, OPSET_DOMAIN);
         int64_t version = pm_proto_int(r, item, OPSET_VERSION);
         if (version < 0 || version > INT_MAX)
-            pm_invalid(r, "version %" PRId64 " of the operators \"%.200s\" cannot exist", version,
-                       domain);
+            pm_malformed(r, "version %" PRId64 " of the operators \"%.200s\" cannot exist", version,
+                         domain);
         int *kept = PM_SCRATCH(r, int, 1);
         if (kept && pm_allocated(r, pm_table_put(&opsets, pm_string_key(domain), kept)))
             *kept = (int)version;
@@ -121,7 +121,7 @@ void pm_onnx_read_model(pm_reader *r, pm_bytes file)
         static const int first_opset = 1;
         int64_t ir_version = pm_proto_int(r, file, MODEL_IR_VERSION);
         if (ir_version != 1 && ir_version != 2)
-            pm_invalid(r, "the model imports no operators: the file may be truncated");
+            pm_malformed(r, "the model imports no operators: the file may be truncated");
         pm_allocated(r, pm_table_put(&imports.opsets, pm_string_key(""), &first_opset));
     }
     read_functions(r, file, &imports, &functions);

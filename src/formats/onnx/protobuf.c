@@ -11,7 +11,8 @@ typedef struct field {
 static pm_bytes take_bytes(pm_reader *r, pm_bytes *rest, uint64_t size)
 {
     if (size > rest->size) {
-        pm_invalid(r, "the data is truncated or damaged: a field runs past the end of its message");
+        pm_malformed(r,
+                     "the data is truncated or damaged: a field runs past the end of its message");
         return (pm_bytes){0};
     }
     pm_bytes taken = {rest->data, (size_t)size};
@@ -35,7 +36,7 @@ static uint64_t take_number(pm_reader *r, pm_bytes *rest, pm_wire wire)
         if (byte < 0x80)
             return value;
     }
-    pm_invalid(r, "the data is truncated or damaged: a number does not end");
+    pm_malformed(r, "the data is truncated or damaged: a number does not end");
     return 0;
 }
 
@@ -45,7 +46,7 @@ static bool next_field(pm_reader *r, pm_bytes *rest, int number, field *out)
         uint64_t tag = take_number(r, rest, PM_WIRE_VARINT);
         field f = {.wire = (pm_wire)(tag & 7)};
         if (tag >> 3 == 0 || (f.wire > PM_WIRE_BYTES && f.wire != PM_WIRE_FIXED32))
-            pm_invalid(r, "the data is damaged: a field has an impossible tag");
+            pm_malformed(r, "the data is damaged: a field has an impossible tag");
         else if (f.wire == PM_WIRE_BYTES)
             f.bytes = take_bytes(r, rest, take_number(r, rest, PM_WIRE_VARINT));
         else
@@ -61,8 +62,8 @@ static bool next_field(pm_reader *r, pm_bytes *rest, int number, field *out)
 static bool has_wire(pm_reader *r, const field *f, int number, pm_wire wire)
 {
     if (f->wire != wire)
-        pm_invalid(r, "the data is damaged: field %d has wire type %d, not %d", number,
-                   (int)f->wire, (int)wire);
+        pm_malformed(r, "the data is damaged: field %d has wire type %d, not %d", number,
+                     (int)f->wire, (int)wire);
     return !r->status;
 }
 

@@ -25,7 +25,7 @@ int pm_scope_define(pm_scope *scope, pm_bytes name, int producer)
         return PM_NO_VALUE;
     const char *text = pm_keep_string(r, name);
     if (pm_scope_find(scope, name) != PM_NO_VALUE)
-        pm_invalid(r, "the value \"%.200s\" is defined twice", text);
+        pm_malformed(r, "the value \"%.200s\" is defined twice", text);
     pm_within_limit(r, scope->names.count + 1, PM_MAX_VALUES, "values");
     int *id = PM_SCRATCH(r, int, 1);
     if (!id)
@@ -48,7 +48,7 @@ int pm_scope_use(pm_scope *scope, pm_bytes name)
         id = pm_scope_define(scope, name, PM_NO_NODE);
         pm_allocated(r, PM_PUSH(r->arena, &scope->captures, (pm_capture){id, outer}));
     } else if (id == PM_NO_VALUE) {
-        pm_invalid(r, "nothing defines the value \"%.200s\"", pm_keep_string(r, name));
+        pm_malformed(r, "nothing defines the value \"%.200s\"", pm_keep_string(r, name));
     }
     return pm_allocated(r, PM_PUSH(&r->scratch, &scope->reads, id)) ? id : PM_NO_VALUE;
 }
@@ -85,8 +85,8 @@ static void sort_nodes(const pm_scope *scope, const pm_model_node *nodes, size_t
             if (producer == PM_NO_NODE || visits[producer].state == PLACED)
                 continue;
             if (visits[producer].state == WAITING) {
-                pm_invalid(r, "the graph has a cycle: the value \"%.200s\" depends on itself",
-                           scope->names.items[value]);
+                pm_malformed(r, "the graph has a cycle: the value \"%.200s\" depends on itself",
+                             scope->names.items[value]);
                 return;
             }
             visits[producer] = (visit){WAITING, node, reads_before[producer]};

@@ -59,8 +59,8 @@ static int64_t parse_size(pm_reader *r, pm_bytes digits)
     int64_t value = 0;
     for (size_t i = 0; i < digits.size; i++) {
         if (digits.data[i] < '0' || digits.data[i] > '9' || value >= INT64_MAX / 10) {
-            pm_invalid(r, "its external offset or length \"%.40s\" is no size",
-                       pm_keep_string(r, digits));
+            pm_malformed(r, "its external offset or length \"%.40s\" is no size",
+                         pm_keep_string(r, digits));
             return 0;
         }
         value = value * 10 + (digits.data[i] - '0');
@@ -83,7 +83,7 @@ static pm_bytes read_external(pm_reader *r, pm_bytes message, size_t bytes)
             length = parse_size(r, value);
     }
     if (!*location)
-        pm_invalid(r, "its data is external, but names no file");
+        pm_malformed(r, "its data is external, but names no file");
     return pm_external_bytes(r, location, offset, length ? length : (int64_t)bytes);
 }
 
@@ -133,13 +133,13 @@ pm_array pm_onnx_read_tensor(pm_reader *r, pm_bytes message)
     int64_t code = pm_proto_int(r, message, TENSOR_DATA_TYPE);
     pm_array array = {pm_onnx_element_type(code), read_shape(r, message, TENSOR_DIMS), NULL};
     if (code <= 0)
-        pm_invalid(r, "the tensor has no element type");
+        pm_malformed(r, "the tensor has no element type");
     else if (code == TYPE_STRING)
-        pm_unsupported(r, "tensors of strings are not supported");
+        pm_cannot_read(r, "tensors of strings are not supported");
     else if (!array.type)
-        pm_unsupported(r, "tensors of ONNX element type %" PRId64 " are not supported", code);
+        pm_cannot_read(r, "tensors of ONNX element type %" PRId64 " are not supported", code);
     if (pm_proto_has(r, message, TENSOR_SEGMENT))
-        pm_unsupported(r, "tensors in segments are not supported");
+        pm_cannot_read(r, "tensors in segments are not supported");
     size_t bytes = pm_type_bytes(array.type, pm_checked_count(r, &array.shape));
 
     pm_bytes data = pm_proto_bytes(r, message, TENSOR_RAW_DATA);
@@ -148,9 +148,9 @@ pm_array pm_onnx_read_tensor(pm_reader *r, pm_bytes message)
     else if (data.size == 0)
         data = read_typed(r, message, array.type);
     if (data.size != bytes)
-        pm_invalid(r, "a %s tensor of shape %s needs %zu bytes, but has %zu",
-                   pumice_type_name(array.type), pm_shape_text(&array.shape).text, bytes,
-                   data.size);
+        pm_malformed(r, "a %s tensor of shape %s needs %zu bytes, but has %zu",
+                     pumice_type_name(array.type), pm_shape_text(&array.shape).text, bytes,
+                     data.size);
     array.data = !bytes ? "" : array.type == PUMICE_BOOL ? canonical_bools(r, data) : data.data;
     return r->status ? (pm_array){0} : array;
 }
@@ -186,15 +186,15 @@ pm_array pm_onnx_read_sparse_tensor(pm_reader *r, pm_bytes message)
         if (pm_type_is_float(indices.type) ||
             !(pm_shape_equal(&indices.shape, &(pm_shape){1, {given}}) ||
               pm_shape_equal(&indices.shape, &(pm_shape){2, {given, shape.rank}})))
-            pm_invalid(r, "%s indices of shape %s do not fit %" PRId64 " sparse values",
-                       pumice_type_name(indices.type), pm_shape_text(&indices.shape).text, given);
+            pm_malformed(r, "%s indices of shape %s do not fit %" PRId64 " sparse values",
+                         pumice_type_name(indices.type), pm_shape_text(&indices.shape).text, given);
     }
     void *dense = pm_keep_expanded(r, pm_type_bytes(values.type, count));
     for (int64_t k = 0; k < given && !r->status; k++) {
         int64_t position = sparse_position(&indices, k, &shape);
         if (position < 0 || position >= count)
-            pm_invalid(r, "sparse value %" PRId64 " lies outside the shape %s", k,
-                       pm_shape_text(&shape).text);
+            pm_malformed(r, "sparse value %" PRId64 " lies outside the shape %s", k,
+                         pm_shape_text(&shape).text);
         else
             pm_element_store(values.type, dense, position,
                              pm_element_load(values.type, values.data, k));
