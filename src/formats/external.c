@@ -41,8 +41,8 @@ static const char *real_path(pm_reader *r, const char *path)
 static bool really_inside(pm_reader *r, const char *file)
 {
     const char *folder = real_path(r, r->directory);
-    size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
-    if (strncmp(file, folder, length) == 0 && file[length] == '/')
+    size_t length = strlen(folder);
+    if (strncmp(file, folder, length) == 0 && (length == 1 || file[length] == '/'))
         return true;
     if (!r->path)
         return false;
