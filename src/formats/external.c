@@ -41,13 +41,13 @@ static const char *real_path(pm_reader *r, const char *path)
 static bool really_inside(pm_reader *r, const char *file)
 {
     const char *folder = real_path(r, r->directory);
-    size_t length = strlen(folder);
-    if (strncmp(file, folder, length) == 0 && (length == 1 || file[length] == '/'))
+    const char *rest = strstr(file, folder) == file ? file + strlen(folder) : NULL;
+    if (rest && (*rest == '/' || strcmp(folder, "/") == 0))
         return true;
     if (!r->path)
         return false;
     const char *model = real_path(r, r->path);
-    length = (size_t)(strrchr(model, '/') - model) + 1;
+    size_t length = (size_t)(strrchr(model, '/') - model) + 1;
     return strncmp(file, model, length) == 0 && !strchr(file + length, '/');
 }
 
