@@ -258,7 +258,7 @@ typedef struct pm_window {
 pm_value pm_slide(pm_builder *b, pm_value x, const pm_window *window, pm_scalar fill);
 
 // `op` over each window, ignoring the padding: [N, C, output...].
-pm_value pm_pool(pm_builder *b, pm_op op, pm_value x, const pm_window *window);
+pm_value pm_reduce_windows(pm_builder *b, pm_op op, pm_value x, const pm_window *window);
 
 // Weights are [Co, Ci / groups, kernel...]; when transposed, [Ci, Co / groups, kernel...].
 pm_value pm_convolve(pm_builder *b, pm_value x, pm_value weights, int64_t groups,

@@ -52,7 +52,7 @@ pm_value pm_slide(pm_builder *b, pm_value x, const pm_window *window, pm_scalar 
     return pm_apply_view(b, x, &shape, &view);
 }
 
-pm_value pm_pool(pm_builder *b, pm_op op, pm_value x, const pm_window *window)
+pm_value pm_reduce_windows(pm_builder *b, pm_op op, pm_value x, const pm_window *window)
 {
     pm_value windows = pm_slide(b, x, window, pm_op_identity(op, x->type));
     uint32_t taps = pm_axis_range(pm_rank(x), pm_rank(windows));
