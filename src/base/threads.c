@@ -5,19 +5,20 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "base/platform.h"
 
 // A worker that has nothing to do polls for this long before it sleeps. That bridges the gaps
 // between a model's kernels, where waking would cost more than the kernel.
-static const double polling_seconds = 300e-6;
+static const uint64_t polling_ns = 300000;
 
 enum {
     CACHE_LINE = 64,
     POLLS_PER_YIELD = 128,
-    // The pool's `state`: how many workers are inside the loop, and above that whether more may join.
+    // The pool's `state`: how many workers are inside the loop, and above that whether more may
+    // join.
     LOOP_OPEN = 1 << 16,
 };
 
@@ -67,13 +68,6 @@ void pm_mutex_unlock(pm_mutex *mutex)
     pthread_mutex_unlock(&mutex->handle);
 }
 
-double pm_seconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
 // One round of waiting. It yields now and then, in case the awaited thread needs this processor.
 static bool relax(unsigned round)
 {
@@ -102,9 +96,9 @@ static void run_shares(pm_pool *pool, size_t self)
 
 static void wait_for_loop(pm_pool *pool, unsigned seen)
 {
-    double deadline = pm_seconds() + polling_seconds;
+    uint64_t deadline = pm_clock_ns() + polling_ns;
     for (unsigned round = 1; atomic_load(&pool->generation) == seen; round++) {
-        if (relax(round) && pm_seconds() > deadline) {
+        if (relax(round) && pm_clock_ns() > deadline) {
             pthread_mutex_lock(&pool->lock);
             atomic_fetch_add(&pool->sleepers, 1);
             while (atomic_load(&pool->generation) == seen)

@@ -27,9 +27,6 @@ size_t pm_processor_count(void);
 // `root` goes before "/proc" and "/sys".
 size_t pm_container_limit(const char *root);
 
-// Seconds on a clock that never goes back.
-double pm_seconds(void);
-
 typedef struct pm_pool pm_pool;
 
 // `threads` counts the caller of pm_parallel_for, and 0 means pm_processor_count(). More than

@@ -1,0 +1,21 @@
+# Each file of isa/ defines the vector layer of one instruction set, and includes the routines that
+# are written over it. Only that file is compiled for that set, so one binary runs on any processor
+# of its architecture.
+
+function(pumice_instruction_set name)
+    set(source ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/isa/${name}.c)
+    target_sources(pumice_objects PRIVATE ${source})
+    # Only an explicit vec_fma may fuse: a map rounds after each step, as the reference does.
+    set_source_files_properties(${source} PROPERTIES
+                                COMPILE_OPTIONS "-ffp-contract=off;-fno-math-errno;${ARGN}")
+endfunction()
+
+pumice_instruction_set(portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+    set(avx2 -mavx2 -mfma)
+    set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+    pumice_instruction_set(avx2 ${avx2})
+    pumice_instruction_set(avx512 ${avx512})
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
+    pumice_instruction_set(neon)
+endif()

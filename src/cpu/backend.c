@@ -1,0 +1,134 @@
+#include "cpu/backend.h"
+
+#include <string.h>
+
+#include "base/error.h"
+#include "cpu/executable.h"
+#include "cpu/workspace.h"
+
+typedef struct cpu {
+    pm_backend backend;
+    pumice_allocator allocator;
+    const pm_isa *isa;
+    pm_pool *pool, *own_pool;
+} cpu;
+
+static void close_cpu(pm_backend *backend)
+{
+    cpu *self = (cpu *)backend;
+    pm_pool_free(self->own_pool);
+    pumice_allocator allocator = self->allocator;
+    pm_release(&allocator, self);
+}
+
+static pm_target target(const pm_backend *backend, pumice_precision precision)
+{
+    (void)backend;
+    (void)precision;
+    // Unpadded rows let neighbouring loops merge, and every routine handles a partial vector.
+    return (pm_target){
+        .small_stores = true,
+        .vector_length = 1,
+        .max_buffers = PM_MAX_STEPS,
+    };
+}
+
+static const char *refusal(const pm_backend *backend, const pm_program *program,
+                           const pm_kernel *kernel)
+{
+    (void)backend;
+    (void)program;
+    (void)kernel;
+    return NULL;
+}
+
+static pm_backend_counters counters(pm_backend *backend)
+{
+    (void)backend;
+    return (pm_backend_counters){0};
+}
+
+static pumice_status create_workspace(pm_backend *backend, pm_workspace **out, pumice_error *err)
+{
+    const cpu *self = (const cpu *)backend;
+    pm_cpu_workspace *workspace = pm_allocate(&self->allocator, sizeof(*workspace));
+    *out = (pm_workspace *)workspace;
+    if (!workspace)
+        return pm_out_of_memory(err);
+    *workspace = (pm_cpu_workspace){
+        .allocator = self->allocator,
+        .isa = self->isa,
+        .pool = self->pool,
+        .constants = pm_table_make(&self->allocator),
+    };
+    return PUMICE_OK;
+}
+
+static void free_workspace(pm_workspace *handle)
+{
+    pm_cpu_workspace *workspace = (pm_cpu_workspace *)handle;
+    if (!workspace)
+        return;
+    pumice_allocator allocator = workspace->allocator;
+    pm_table_release(&workspace->constants);
+    pm_release(&allocator, workspace->memory);
+    pm_release(&allocator, workspace);
+}
+
+static const pm_backend_calls calls = {
+    .close = close_cpu,
+    .target = target,
+    .refusal = refusal,
+    .counters = counters,
+    .create_workspace = create_workspace,
+    .free_workspace = free_workspace,
+    .compile = pm_cpu_compile,
+    .free_executable = pm_cpu_free_executable,
+    .run = pm_cpu_run,
+};
+
+const char *pm_cpu_instruction_set(size_t index)
+{
+    const pm_isa *isa = pm_usable_isa(index);
+    return isa ? isa->name : NULL;
+}
+
+static const pm_isa *find_isa(const char *name)
+{
+    const pm_isa *isa;
+    for (size_t i = 0; (isa = pm_usable_isa(i)) != NULL; i++) {
+        if (!name || strcmp(name, isa->name) == 0)
+            break;
+    }
+    return isa;
+}
+
+pumice_status pm_cpu_open(const pm_cpu_options *options, pm_backend **out, pumice_error *err)
+{
+    *out = NULL;
+    const pm_cpu_options chosen = options ? *options : (pm_cpu_options){0};
+    const pm_isa *isa = find_isa(chosen.instruction_set);
+    if (!isa)
+        return pm_fail(err, PUMICE_DEVICE_ERROR, "this processor has no instruction set \"%s\"",
+                       chosen.instruction_set);
+
+    pumice_allocator allocator = pm_allocator_or_default(chosen.allocator);
+    pm_pool *own_pool = NULL;
+    if (!chosen.pool)
+        PM_TRY(pm_pool_create(&allocator, chosen.threads, &own_pool, err));
+    cpu *self = pm_allocate(&allocator, sizeof(*self));
+    if (!self) {
+        pm_pool_free(own_pool);
+        return pm_out_of_memory(err);
+    }
+    const pumice_device_info info = {
+        .id = "cpu",
+        .name = "CPU",
+        .driver = "",
+        .matrix_tier = isa->name,
+        .kind = PUMICE_DEVICE_CPU,
+    };
+    *self = (cpu){{&calls, info}, allocator, isa, own_pool ? own_pool : chosen.pool, own_pool};
+    *out = &self->backend;
+    return PUMICE_OK;
+}

@@ -1,0 +1,45 @@
+// For any processor: the compiler uses what vectors the architecture always has.
+#define ISA_NAME "portable"
+#define ISA_TABLE pm_isa_portable
+#define LANES 4
+#define REGISTERS 16
+
+#include "cpu/isa/lanewise.h"
+
+INLINE vec vec_fma(vec a, vec b, vec c)
+{
+    return a * b + c;
+}
+
+INLINE vec vec_sqrt(vec x)
+{
+    for (int i = 0; i < LANES; i++)
+        x[i] = sqrtf(x[i]);
+    return x;
+}
+
+INLINE vec vec_floor(vec x)
+{
+    for (int i = 0; i < LANES; i++)
+        x[i] = floorf(x[i]);
+    return x;
+}
+
+INLINE vec vec_round(vec x)
+{
+    for (int i = 0; i < LANES; i++)
+        x[i] = rintf(x[i]);
+    return x;
+}
+
+INLINE vec vec_at_least(vec x, vec limit)
+{
+    return vec_select(x < limit, limit, x);
+}
+
+INLINE vec vec_at_most(vec x, vec limit)
+{
+    return vec_select(x > limit, limit, x);
+}
+
+#include "cpu/isa/table.h"

@@ -1,0 +1,74 @@
+// The vector layer. Arithmetic and comparisons are the compiler's own vector operators; the file of
+// each instruction set defines LANES before including this, and then the functions declared here.
+#ifndef PUMICE_CPU_ISA_VECTOR_H
+#define PUMICE_CPU_ISA_VECTOR_H
+
+#include <math.h>
+#include <string.h>
+
+#include "base/integers.h"
+#include "cpu/isa.h"
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED_FOR _Pragma("GCC unroll 16") for
+
+// A cast between these keeps the bits. A comparison gives an ivec of -1 and 0.
+typedef float vec __attribute__((vector_size(LANES * 4)));
+typedef int32_t ivec __attribute__((vector_size(LANES * 4)));
+typedef uint32_t uvec __attribute__((vector_size(LANES * 4)));
+
+// a * b + c, with one rounding or two.
+INLINE vec vec_fma(vec a, vec b, vec c);
+INLINE vec vec_sqrt(vec x);
+INLINE vec vec_floor(vec x);
+INLINE vec vec_round(vec x); // ties to even
+
+// A NaN `x` stays. What a NaN `limit` gives is left open.
+INLINE vec vec_at_least(vec x, vec limit);
+INLINE vec vec_at_most(vec x, vec limit);
+
+INLINE vec vec_select(ivec mask, vec if_set, vec if_clear);
+
+// The first `count` lanes, where 0 < count < LANES. The others load as zero.
+INLINE vec vec_load_part(const float *from, int64_t count);
+INLINE void vec_store_part(float *to, vec x, int64_t count);
+
+// Loads, stores and splats move any 32 bits unchanged.
+INLINE vec vec_load(const float *from)
+{
+    vec x;
+    memcpy(&x, from, sizeof(x));
+    return x;
+}
+
+INLINE void vec_store(float *to, vec x)
+{
+    memcpy(to, &x, sizeof(x));
+}
+
+INLINE vec vec_load_splat(const float *from)
+{
+    int32_t bits;
+    memcpy(&bits, from, sizeof(bits));
+    return (vec)((ivec){0} + bits);
+}
+
+INLINE vec vec_splat(float x)
+{
+    return vec_load_splat(&x);
+}
+
+INLINE vec vec_load_up_to(const float *from, int64_t count)
+{
+    return count >= LANES ? vec_load(from) : vec_load_part(from, count);
+}
+
+INLINE void vec_store_up_to(float *to, vec x, int64_t count)
+{
+    if (count >= LANES)
+        vec_store(to, x);
+    else
+        vec_store_part(to, x, count);
+}
+
+#endif

@@ -1,0 +1,92 @@
+#include "cpu/workspace.h"
+
+#include <stdalign.h>
+
+#include "base/error.h"
+#include "passes/constants.h"
+
+typedef struct pm_cpu_constant {
+    pm_key key;
+    size_t holders;
+    alignas(64) char data[];
+} pm_cpu_constant;
+
+static pumice_status make_constant(pm_cpu_workspace *workspace, pm_key key, size_t bytes,
+                                   pm_constant_maker *make, const void *context,
+                                   pm_cpu_constant **out, pumice_error *err)
+{
+    pm_cpu_constant *made = NULL;
+    if (bytes < SIZE_MAX / 2)
+        made = pm_allocate(&workspace->allocator, sizeof(*made) + bytes);
+    if (!made)
+        return pm_out_of_memory(err);
+    made->key = key;
+    made->holders = 0;
+
+    pm_arena scratch = pm_arena_make(&workspace->allocator);
+    pumice_status status = make(context, &scratch, made->data, err);
+    pm_arena_release(&scratch);
+    if (status == PUMICE_OK && !pm_table_put(&workspace->constants, key, made))
+        status = pm_out_of_memory(err);
+    if (status == PUMICE_OK)
+        *out = made;
+    else
+        pm_release(&workspace->allocator, made);
+    return status;
+}
+
+pumice_status pm_hold_constant(pm_holdings *holdings, pm_key key, size_t bytes,
+                               pm_constant_maker *make, const void *context, void **memory,
+                               pumice_error *err)
+{
+    // Room comes first, so that a new constant is sure to have a holder.
+    if (!pm_arena_reserve(holdings->arena, &holdings->held.items, holdings->held.count,
+                          &holdings->held.capacity, sizeof(holdings->held.items[0])))
+        return pm_out_of_memory(err);
+    pm_cpu_constant *constant = pm_table_get(&holdings->workspace->constants, key);
+    if (!constant)
+        PM_TRY(make_constant(holdings->workspace, key, bytes, make, context, &constant, err));
+    constant->holders++;
+    holdings->held.items[holdings->held.count++] = constant;
+    *memory = constant->data;
+    return PUMICE_OK;
+}
+
+static pumice_status fill_buffer(const void *buffer, pm_arena *scratch, void *memory,
+                                 pumice_error *err)
+{
+    return pm_constant_fill(scratch, buffer, memory, err);
+}
+
+pumice_status pm_hold_buffer(pm_holdings *holdings, const pm_buffer *buffer, void **memory,
+                             pumice_error *err)
+{
+    return pm_hold_constant(holdings, buffer->key, pm_type_bytes(buffer->storage, buffer->count),
+                            fill_buffer, buffer, memory, err);
+}
+
+void pm_holdings_release(pm_holdings *holdings)
+{
+    pm_cpu_workspace *workspace = holdings->workspace;
+    for (size_t i = 0; i < holdings->held.count; i++) {
+        pm_cpu_constant *constant = holdings->held.items[i];
+        if (--constant->holders == 0) {
+            pm_table_remove(&workspace->constants, constant->key);
+            pm_release(&workspace->allocator, constant);
+        }
+    }
+    holdings->held.count = 0;
+}
+
+pumice_status pm_workspace_reserve(pm_cpu_workspace *workspace, size_t bytes, pumice_error *err)
+{
+    if (workspace->memory && bytes <= workspace->memory_bytes)
+        return PUMICE_OK;
+    char *memory = pm_allocate(&workspace->allocator, bytes);
+    if (!memory)
+        return pm_out_of_memory(err);
+    pm_release(&workspace->allocator, workspace->memory);
+    workspace->memory = memory;
+    workspace->memory_bytes = bytes;
+    return PUMICE_OK;
+}
