@@ -4,7 +4,7 @@ project(pumice VERSION 0.1.0 LANGUAGES C
 
 option(PUMICE_VULKAN "Build the Vulkan back end" ON)
 option(PUMICE_COMMAND "Build the pumice command" ${PROJECT_IS_TOP_LEVEL})
-option(PUMICE_TESTS "Build the C tests and examples" ON)
+option(PUMICE_TESTS "Build the C tests" ON)
 option(PUMICE_WERROR "Treat warnings as errors, and keep assertions" ON)
 option(PUMICE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
@@ -16,10 +16,17 @@ include(cmake/CompilerFlags.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Library.cmake)
 
+# All but the tests.
+add_custom_target(product)
+add_dependencies(product pumice_static pumice_shared)
+
 if(PUMICE_COMMAND)
     add_subdirectory(cli EXCLUDE_FROM_ALL)
+    add_dependencies(product pumice_command)
 endif()
 if(PUMICE_TESTS)
     enable_testing()
     add_subdirectory(tests)
 endif()
+
+include(cmake/Install.cmake)

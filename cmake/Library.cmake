@@ -2,7 +2,10 @@
 # into both `pumice_static` and `pumice_shared`.
 
 find_package(Threads REQUIRED)
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+# xxHash is used as a header alone. A copy lets a cross build take it without the host's others.
+find_path(XXHASH_INCLUDE_DIR xxhash.h PATHS /usr/include NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+configure_file(${XXHASH_INCLUDE_DIR}/xxhash.h external/xxhash.h COPYONLY)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c)
 list(FILTER sources EXCLUDE REGEX "^src/cpu/isa/")
@@ -14,7 +17,7 @@ endif()
 add_library(pumice_internal INTERFACE)
 target_include_directories(pumice_internal INTERFACE ${PROJECT_SOURCE_DIR}/include
                            ${PROJECT_SOURCE_DIR}/src ${PROJECT_BINARY_DIR}/generated)
-target_include_directories(pumice_internal SYSTEM INTERFACE ${XXHASH_INCLUDE_DIR})
+target_include_directories(pumice_internal SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/external)
 target_compile_definitions(pumice_internal INTERFACE PM_VERSION="${PROJECT_VERSION}")
 
 add_library(pumice_objects OBJECT ${sources})
@@ -38,5 +41,17 @@ foreach(library pumice_static pumice_shared)
     target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
     target_link_libraries(${library} PRIVATE ${pumice_dependencies})
 endforeach()
-set_target_properties(pumice_shared PROPERTIES
+set_target_properties(pumice_static PROPERTIES EXPORT_NAME static)
+set_target_properties(pumice_shared PROPERTIES EXPORT_NAME pumice
                       VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+add_library(pumice::static ALIAS pumice_static)
+add_library(pumice::pumice ALIAS pumice_shared)
+
+if(WIN32)
+    target_compile_definitions(pumice_objects PRIVATE PUMICE_BUILDING_SHARED)
+elseif(NOT APPLE)
+    # Hidden visibility does not cover a dependency that is linked statically.
+    set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
+    target_link_options(pumice_shared PRIVATE LINKER:--version-script=${exports})
+    set_target_properties(pumice_shared PROPERTIES LINK_DEPENDS ${exports})
+endif()

@@ -4,6 +4,13 @@
 find_path(VULKAN_INCLUDE_DIR vulkan/vulkan_core.h REQUIRED)
 find_package(glslang CONFIG REQUIRED)
 list(APPEND pumice_dependencies glslang::glslang glslang::glslang-default-resource-limits)
+get_target_property(glslang_type glslang::glslang TYPE)
+if(glslang_VERSION VERSION_LESS 15) # The SPIR-V generator was a library of its own.
+    list(PREPEND pumice_dependencies glslang::SPIRV)
+endif()
+if(glslang_type STREQUAL STATIC_LIBRARY) # glslang is C++, so the C++ compiler must link it.
+    enable_language(CXX)
+endif()
 
 get_target_property(glslang_include_dir glslang::glslang INTERFACE_INCLUDE_DIRECTORIES)
 target_include_directories(pumice_internal SYSTEM INTERFACE
@@ -11,7 +18,23 @@ target_include_directories(pumice_internal SYSTEM INTERFACE
 target_compile_definitions(pumice_internal INTERFACE PM_HAVE_VULKAN)
 
 # Lets dlopen find a loader that lies beside the headers, outside the system's search path.
-list(APPEND CMAKE_BUILD_RPATH ${VULKAN_INCLUDE_DIR}/../lib)
+cmake_path(GET VULKAN_INCLUDE_DIR PARENT_PATH vulkan_prefix)
+if(EXISTS ${vulkan_prefix}/lib/libvulkan.so.1 AND NOT vulkan_prefix STREQUAL /usr)
+    list(APPEND CMAKE_BUILD_RPATH ${vulkan_prefix}/lib)
+endif()
+
+file(STRINGS ${VULKAN_INCLUDE_DIR}/vulkan/vulkan_core.h extensions
+     REGEX "^#define VK_(KHR_cooperative_matrix|NV_cooperative_matrix2) 1")
+set(tiers portable)
+if(extensions MATCHES KHR AND glslang_VERSION VERSION_GREATER_EQUAL 13)
+    string(APPEND tiers ", VK_KHR_cooperative_matrix")
+else()
+    string(APPEND tiers " only; tensor cores need the newer headers and glslang of conda-forge")
+endif()
+if(extensions MATCHES NV AND glslang_VERSION VERSION_GREATER_EQUAL 16)
+    string(APPEND tiers ", VK_NV_cooperative_matrix2")
+endif()
+message(STATUS "Vulkan matrix tiers with glslang ${glslang_VERSION}: ${tiers}")
 
 # src/vulkan/kernels/NAME.{comp,glsl} becomes `const char pm_glsl_NAME[]`.
 set(generated ${PROJECT_BINARY_DIR}/generated/vulkan)
