@@ -137,7 +137,6 @@ typedef struct pumice_operator_info {
     const char *domain; /**< Empty for the ONNX standard's. */
     const char *name;
     int32_t since; /**< The first opset that it is implemented for. */
-    bool on_host;  /**< Runs on the CPU whatever the device, between kernels. */
 } pumice_operator_info;
 
 /** Calls `visit` for each operator that pumice has. `info` lasts for that call. */

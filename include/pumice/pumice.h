@@ -271,6 +271,14 @@ typedef struct pumice_session_options {
     pumice_tuning tuning;
     pumice_storage storage;
     uint32_t reserved; /**< Zero. */
+    /** The values that a run gives, in this order: any of the main graph's, by name. What they do
+     *  not need is not computed. Default: the model's outputs. */
+    const char *const *output_names;
+    size_t output_count;
+    /** Nodes that stay in FP32 under PUMICE_PRECISION_FP16, each by its name or, if it has none,
+     *  its first output's. */
+    const char *const *fp32_nodes;
+    size_t fp32_node_count;
 } pumice_session_options;
 
 #define PUMICE_SESSION_OPTIONS(...)                         \
@@ -286,7 +294,8 @@ PUMICE_API pumice_status pumice_session_create(pumice_device *device, pumice_mod
 PUMICE_API void pumice_session_free(pumice_session *session);
 
 /** Plans, compiles and tunes kernels specialised to these inputs' shapes, so that runs with them
- *  are as fast as they can be. Optional: a run plans what it lacks. */
+ *  are as fast as they can be. It runs the model once, and the session keeps that plan for good.
+ *  Optional: a run plans what it lacks. */
 PUMICE_API pumice_status pumice_session_prepare(pumice_session *session,
                                                 const pumice_tensor *const *inputs,
                                                 size_t input_count, pumice_error *error);
@@ -296,7 +305,7 @@ PUMICE_API pumice_status pumice_session_prepare(pumice_session *session,
  *  Where `outputs[i]` is NULL, the run stores a new host tensor, which the caller frees. Any other
  *  output takes the result's type and shape: it grows if it owns its memory, and must be large
  *  enough otherwise. No output may also be an input. A run that repeats known shapes into the same
- *  outputs allocates nothing. */
+ *  outputs allocates nothing. After a failure, what the outputs hold is unspecified. */
 PUMICE_API pumice_status pumice_session_run(pumice_session *session,
                                             const pumice_tensor *const *inputs, size_t input_count,
                                             pumice_tensor **outputs, size_t output_count,

@@ -1,0 +1,105 @@
+#include "runtime/inventory.h"
+
+#include "base/element.h"
+#include "base/text.h"
+#include "runtime/control.h"
+
+enum {
+    LONGEST_LIST = 900, // bytes, which leaves room in a pumice_error
+};
+
+typedef struct visitor {
+    pm_arena *arena;
+    bool with_names;
+    pm_inventory *inventory;
+    PM_LIST(const pm_model_graph *) graphs;
+    pm_table seen; // functions and missing operators
+    pm_text missing;
+    size_t missing_count, listed_count;
+} visitor;
+
+static void add_weights(visitor *v, const pm_array *array)
+{
+    v->inventory->weight_bytes += pm_type_bytes(array->type, pm_shape_count(&array->shape));
+}
+
+static bool visit_attributes(visitor *v, const pm_attribute *attributes, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (attributes[i].kind == PM_ATTRIBUTE_TENSOR && attributes[i].count)
+            add_weights(v, attributes[i].tensors);
+        for (size_t g = 0; g < pm_attribute_graphs(&attributes[i]); g++) {
+            if (!PM_PUSH(v->arena, &v->graphs, &attributes[i].graphs[g]))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool visit_function(visitor *v, const pm_model_function *function)
+{
+    uintptr_t address = (uintptr_t)function;
+    pm_key key = pm_hash((pm_key){0}, &address, sizeof address);
+    return pm_table_get(&v->seen, key) ||
+           (pm_table_put(&v->seen, key, function) &&
+            PM_PUSH(v->arena, &v->graphs, &function->body) &&
+            visit_attributes(v, function->defaults, function->default_count));
+}
+
+static bool list_missing(visitor *v, const pm_model_node *node)
+{
+    pm_key names[] = {pm_string_key(node->domain), pm_string_key(node->op_type)};
+    pm_key key = pm_hash((pm_key){0}, names, sizeof names);
+    if (pm_table_get(&v->seen, key))
+        return true;
+    v->missing_count++;
+    if (v->missing.length < LONGEST_LIST) {
+        pm_text_printf(&v->missing, "%s%.30s%s%.40s", v->listed_count++ ? ", " : "", node->domain,
+                       node->domain[0] ? "." : "", node->op_type);
+        if (pm_find_operator(node->domain, node->op_type, INT32_MAX))
+            pm_text_printf(&v->missing, " (in opset %d)", node->opset);
+    }
+    return pm_table_put(&v->seen, key, node) && !v->missing.failed;
+}
+
+static bool visit_node(visitor *v, const pm_model_graph *graph, const pm_model_node *node)
+{
+    if (v->with_names &&
+        !pm_table_put(&v->inventory->node_names, pm_string_key(pm_node_name(graph, node)), node))
+        return false;
+    if (!visit_attributes(v, node->attributes, node->attribute_count))
+        return false;
+    if (node->function)
+        return visit_function(v, node->function);
+    return pm_find_control(node) || pm_find_operator(node->domain, node->op_type, node->opset) ||
+           list_missing(v, node);
+}
+
+pumice_status pm_take_inventory(pm_arena *arena, const pm_model *model, bool with_names,
+                                pm_inventory *inventory, pumice_error *err)
+{
+    *inventory = (pm_inventory){.node_names = pm_table_in_arena(arena)};
+    visitor v = {arena, with_names, inventory, .seen = pm_table_in_arena(arena),
+                 .missing = pm_text_make(arena)};
+    if (!PM_PUSH(arena, &v.graphs, &model->graph))
+        return pm_out_of_memory(err);
+
+    for (size_t g = 0; g < v.graphs.count; g++) {
+        const pm_model_graph *graph = v.graphs.items[g];
+        for (size_t i = 0; i < graph->weight_count; i++)
+            add_weights(&v, &graph->weights[i].array);
+        for (size_t i = 0; i < graph->node_count; i++) {
+            if (!visit_node(&v, graph, &graph->nodes[i]))
+                return pm_out_of_memory(err);
+        }
+    }
+
+    if (v.missing_count == 0)
+        return PUMICE_OK;
+    if (v.missing_count > v.listed_count)
+        pm_text_printf(&v.missing, " and %zu more", v.missing_count - v.listed_count);
+    if (v.missing.failed)
+        return pm_out_of_memory(err);
+    return pm_fail(err, PUMICE_UNSUPPORTED, "unsupported operator%s: %s",
+                   v.missing_count > 1 ? "s" : "", v.missing.data);
+}

@@ -1,0 +1,105 @@
+#include "runtime/model_handle.h"
+
+#include "formats/formats.h"
+#include "runtime/arguments.h"
+
+// From the file at `path`, or else from memory.
+static pumice_status load(const char *path, const void *data, size_t bytes,
+                          const pumice_load_options *given, pumice_model **out, pumice_error *err)
+{
+    pumice_load_options options;
+    PM_TRY(pm_read_options(&options, sizeof options, given, err));
+    PM_TRY(pm_check_allocator(options.allocator, err));
+
+    pumice_allocator allocator = pm_allocator_or_default(options.allocator);
+    pumice_model *model = pm_allocate(&allocator, sizeof *model);
+    if (!model)
+        return pm_out_of_memory(err);
+    *model = (pumice_model){.references = 1, .allocator = allocator};
+
+    const char *weights = options.weights_directory;
+    pumice_status status =
+        path ? pm_model_load(&model->content, path, weights, &allocator, err)
+             : pm_model_load_memory(&model->content, data, bytes, weights, &allocator, err);
+    if (status == PUMICE_OK)
+        *out = model;
+    else
+        pm_release(&allocator, model);
+    return status;
+}
+
+pumice_status pumice_model_load(const char *path, const pumice_load_options *options,
+                                pumice_model **out, pumice_error *error)
+{
+    PM_REQUIRE(error, out, "out");
+    *out = NULL;
+    PM_REQUIRE(error, path, "path");
+    return load(path, NULL, 0, options, out, error);
+}
+
+pumice_status pumice_model_load_memory(const void *data, size_t bytes,
+                                       const pumice_load_options *options, pumice_model **out,
+                                       pumice_error *error)
+{
+    PM_REQUIRE(error, out, "out");
+    *out = NULL;
+    PM_REQUIRE(error, data || bytes == 0, "data");
+    return load(NULL, data, bytes, options, out, error);
+}
+
+pumice_model *pm_model_retain(pumice_model *model)
+{
+    model->references++;
+    return model;
+}
+
+void pumice_model_free(pumice_model *model)
+{
+    if (!model || --model->references > 0)
+        return;
+    pm_model_release(&model->content);
+    pumice_allocator allocator = model->allocator;
+    pm_release(&allocator, model);
+}
+
+size_t pumice_model_input_count(const pumice_model *model)
+{
+    return model->content.graph.input_count;
+}
+
+size_t pumice_model_output_count(const pumice_model *model)
+{
+    return model->content.graph.output_count;
+}
+
+const pumice_value_info *pumice_model_input(const pumice_model *model, size_t index)
+{
+    const pm_model_graph *graph = &model->content.graph;
+    return index < graph->input_count ? &graph->inputs[index].info : NULL;
+}
+
+const pumice_value_info *pumice_model_output(const pumice_model *model, size_t index)
+{
+    const pm_model_graph *graph = &model->content.graph;
+    return index < graph->output_count ? &graph->outputs[index].info : NULL;
+}
+
+const char *pumice_model_property(const pumice_model *model, const char *key)
+{
+    return key ? pm_model_property(&model->content, key) : NULL;
+}
+
+size_t pumice_model_metadata_count(const pumice_model *model)
+{
+    return model->content.metadata_count;
+}
+
+const char *pumice_model_metadata_key(const pumice_model *model, size_t index)
+{
+    return index < model->content.metadata_count ? model->content.metadata[index].key : NULL;
+}
+
+const char *pumice_model_metadata_value(const pumice_model *model, size_t index)
+{
+    return index < model->content.metadata_count ? model->content.metadata[index].value : NULL;
+}

@@ -1,0 +1,225 @@
+// Creating and freeing sessions.
+#include "runtime/session.h"
+
+#include "runtime/arguments.h"
+#include "runtime/inventory.h"
+
+// Has no outputs yet.
+static pumice_status open_session(pumice_device *device, pumice_model *model, pumice_session **out,
+                                  pumice_error *err)
+{
+    pumice_session *session = pm_allocate(&device->allocator, sizeof *session);
+    *out = session;
+    if (!session)
+        return pm_out_of_memory(err);
+    *session = (pumice_session){
+        .device = pm_device_retain(device),
+        .model = pm_model_retain(model),
+        .arena = pm_arena_make(&device->allocator),
+        .main.body.graph = &model->content.graph,
+        .plans = pm_plans_make(&device->allocator),
+    };
+    session->fp32_nodes = pm_table_in_arena(&session->arena);
+    return PUMICE_OK;
+}
+
+static pumice_status check_options(const pumice_session_options *options, pumice_error *err)
+{
+    if ((unsigned)options->precision > PUMICE_PRECISION_FP16)
+        return pm_fail(err, PUMICE_INVALID_ARGUMENT, "%d is not a precision", options->precision);
+    if ((unsigned)options->tuning > PUMICE_TUNING_FULL)
+        return pm_fail(err, PUMICE_INVALID_ARGUMENT, "%d is not a tuning level", options->tuning);
+    if ((unsigned)options->storage > PUMICE_STORAGE_IMAGE)
+        return pm_fail(err, PUMICE_INVALID_ARGUMENT, "%d is not a kind of storage",
+                       options->storage);
+    if (options->reserved)
+        return pm_fail(err, PUMICE_INVALID_ARGUMENT, "the reserved option must be zero");
+    PM_REQUIRE(err, options->output_names || !options->output_count, "output_names");
+    PM_REQUIRE(err, options->fp32_nodes || !options->fp32_node_count, "fp32_nodes");
+    return PUMICE_OK;
+}
+
+static pumice_status expect_tensors(const pm_declaration *values, size_t count, const char *what,
+                                    pumice_error *err)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (values[i].container != PM_CONTAINER_TENSOR)
+            return pm_fail(err, PUMICE_UNSUPPORTED, "%s \"%s\" is %s", what, values[i].info.name,
+                           values[i].container == PM_CONTAINER_SEQUENCE
+                               ? "a sequence, and only tensors can cross the API"
+                               : "not a tensor of real numbers or bools");
+    }
+    return PUMICE_OK;
+}
+
+static pumice_status find_values(pm_arena *scratch, const pm_model_graph *graph,
+                                 const pumice_session_options *options, int *ids, pumice_error *err)
+{
+    pm_table by_name = pm_table_in_arena(scratch);
+    for (size_t id = 0; id < graph->value_count; id++) {
+        const char *const *name = &graph->value_names[id];
+        if (!pm_table_put(&by_name, pm_string_key(*name), (const void *)name))
+            return pm_out_of_memory(err);
+    }
+    for (size_t i = 0; i < options->output_count; i++) {
+        const char *name = options->output_names[i];
+        PM_REQUIRE(err, name, "an output's name");
+        const char *const *found = (const char *const *)pm_table_get(&by_name, pm_string_key(name));
+        if (!found)
+            return pm_fail(err, PUMICE_INVALID_ARGUMENT, "the model has no value named \"%s\"",
+                           name);
+        ids[i] = (int)(found - graph->value_names);
+    }
+    return PUMICE_OK;
+}
+
+static pumice_status choose_outputs(pm_arena *scratch, pumice_session *session,
+                                    const pumice_session_options *options, pumice_error *err)
+{
+    const pm_model_graph *graph = session->main.body.graph;
+    size_t count = options->output_count ? options->output_count : graph->output_count;
+    int *ids = PM_NEW(&session->arena, int, count);
+    if (!ids)
+        return pm_out_of_memory(err);
+    session->main.output_ids = ids;
+    session->main.output_count = count;
+    session->main.tensors_only = true;
+    if (options->output_count)
+        return find_values(scratch, graph, options, ids, err);
+
+    for (size_t i = 0; i < count; i++)
+        ids[i] = graph->outputs[i].value;
+    return expect_tensors(graph->outputs, count, "output", err);
+}
+
+static pumice_status choose_fp32_nodes(pumice_session *session, const pm_inventory *inventory,
+                                       const pumice_session_options *options, pumice_error *err)
+{
+    for (size_t i = 0; i < options->fp32_node_count; i++) {
+        const char *name = options->fp32_nodes[i];
+        PM_REQUIRE(err, name, "a node's name");
+        const void *node = pm_table_get(&inventory->node_names, pm_string_key(name));
+        if (!node)
+            return pm_fail(err, PUMICE_INVALID_ARGUMENT, "the model has no node named \"%s\"",
+                           name);
+        if (!pm_table_put(&session->fp32_nodes, pm_string_key(name), node))
+            return pm_out_of_memory(err);
+    }
+    return PUMICE_OK;
+}
+
+static bool has_fixed_shapes(const pm_model_graph *graph)
+{
+    bool fixed = true;
+    for (size_t i = 0; i < graph->input_count; i++) {
+        const pumice_value_info *info = &graph->inputs[i].info;
+        fixed &= info->rank >= 0;
+        for (int axis = 0; axis < info->rank; axis++)
+            fixed &= info->shape[axis] >= 0;
+    }
+    return fixed;
+}
+
+static pumice_status configure(pm_arena *scratch, pumice_session *session,
+                               const pumice_session_options *options, pumice_error *err)
+{
+    pumice_device *device = session->device;
+    const pm_model *model = &session->model->content;
+    pm_inventory inventory;
+    PM_TRY(pm_take_inventory(scratch, model, options->fp32_node_count > 0, &inventory, err));
+    PM_TRY(expect_tensors(model->graph.inputs, model->graph.input_count, "input", err));
+    PM_TRY(choose_outputs(scratch, session, options, err));
+    PM_TRY(choose_fp32_nodes(session, &inventory, options, err));
+
+    session->precision = options->precision;
+    session->compile = (pm_compile_options){
+        .tuning = options->tuning,
+        .storage = options->storage,
+        .progress = options->progress,
+        .progress_user = options->progress_user,
+        .forced_variant = device->modes.forced_variant,
+    };
+    session->reference = device->modes.reference;
+    session->fixed_shapes = has_fixed_shapes(&model->graph);
+    session->weight_bytes = inventory.weight_bytes;
+    session->settled = device->choice != PM_CHOOSE_AUTO;
+    return session->settled ? pm_device_gpu(device, &session->gpu, err) : PUMICE_OK;
+}
+
+pumice_status pumice_session_create(pumice_device *device, pumice_model *model,
+                                    const pumice_session_options *options, pumice_session **out,
+                                    pumice_error *error)
+{
+    PM_REQUIRE(error, out, "out");
+    *out = NULL;
+    PM_REQUIRE(error, model, "model");
+    pumice_session_options own;
+    PM_TRY(pm_read_options(&own, sizeof own, options, error));
+    PM_TRY(check_options(&own, error));
+
+    pumice_device *opened = NULL;
+    if (!device)
+        PM_TRY(pumice_device_open(NULL, &opened, error));
+    pumice_session *session;
+    pumice_status status = open_session(device ? device : opened, model, &session, error);
+    pumice_device_free(opened);
+    if (!session)
+        return status;
+
+    pm_arena scratch = pm_arena_make(&session->device->allocator);
+    status = configure(&scratch, session, &own, error);
+    pm_arena_release(&scratch);
+    if (status == PUMICE_OK)
+        *out = session;
+    else
+        pumice_session_free(session);
+    return status;
+}
+
+pumice_status pm_session_derive(const pumice_session *like, bool reference, const int *output_ids,
+                                size_t output_count, pumice_session **out, pumice_error *err)
+{
+    pumice_status status = open_session(like->device, like->model, out, err);
+    pumice_session *session = *out;
+    if (!session)
+        return status;
+    session->main.output_ids = output_ids;
+    session->main.output_count = output_count;
+    session->precision = like->precision;
+    session->compile = like->compile;
+    session->fp32_nodes = like->fp32_nodes;
+    session->reference = reference || like->reference;
+    session->fixed_shapes = like->fixed_shapes;
+    session->settled = true;
+    session->gpu = reference ? NULL : like->gpu;
+    return PUMICE_OK;
+}
+
+void pumice_session_free(pumice_session *session)
+{
+    if (!session)
+        return;
+    pumice_device *device = session->device;
+    pm_plans_release(&session->plans);
+    if (session->gpu_workspace)
+        session->gpu->calls->free_workspace(session->gpu_workspace);
+    if (session->cpu_workspace)
+        device->cpu->calls->free_workspace(session->cpu_workspace);
+
+    for (size_t depth = 0; depth < PM_COUNT(session->levels); depth++) {
+        pm_cells_release(&session->levels[depth].cells);
+        pm_cells_release(&session->levels[depth].results[0]);
+        pm_cells_release(&session->levels[depth].results[1]);
+    }
+    pm_cells_release(&session->unread_results);
+    pm_release(&device->allocator, session->scratch);
+    pm_arena_release(&session->arena);
+    pumice_model_free(session->model);
+    pm_release(&device->allocator, session);
+    pumice_device_free(device);
+}
+
+const pumice_device_info *pumice_session_device(const pumice_session *session)
+{
+    return session->gpu ? &session->gpu->info : &session->device->cpu->info;
+}

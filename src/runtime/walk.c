@@ -1,0 +1,274 @@
+#include "runtime/walk.h"
+
+#include "runtime/control.h"
+
+const char *pm_node_name(const pm_model_graph *graph, const pm_model_node *node)
+{
+    for (size_t i = 0; !node->name[0] && i < node->output_count; i++) {
+        if (node->outputs[i] != PM_NO_VALUE)
+            return graph->value_names[node->outputs[i]];
+    }
+    return node->name;
+}
+
+pumice_status pm_fail_in_node(pumice_error *err, pumice_status status, const pm_model_node *node)
+{
+    if (!node->name[0])
+        return pm_fail_at(err, status, "node %d (%.80s)", node->index, node->op_type);
+    return pm_fail_at(err, status, "node %d \"%.160s\" (%.80s)", node->index, node->name,
+                      node->op_type);
+}
+
+size_t pm_attribute_graphs(const pm_attribute *attribute)
+{
+    bool graphs = attribute->kind == PM_ATTRIBUTE_GRAPH || attribute->kind == PM_ATTRIBUTE_GRAPHS;
+    return graphs ? attribute->count : 0;
+}
+
+/* ---- Which values are needed, and for how long ---- */
+
+static int output_id(const pm_graph_call *call, size_t index)
+{
+    return call->output_ids ? call->output_ids[index] : call->graph->outputs[index].value;
+}
+
+static void note_use(size_t *needed_until, int id, size_t position)
+{
+    if (id != PM_NO_VALUE && needed_until[id] == 0)
+        needed_until[id] = position + 1;
+}
+
+static bool is_needed(const size_t *needed_until, const pm_model_node *node)
+{
+    for (size_t i = 0; i < node->output_count; i++) {
+        if (node->outputs[i] != PM_NO_VALUE && needed_until[node->outputs[i]])
+            return true;
+    }
+    return false;
+}
+
+static void note_captures(size_t *needed_until, const pm_attribute *attribute, size_t position)
+{
+    for (size_t g = 0; g < pm_attribute_graphs(attribute); g++) {
+        const pm_model_graph *subgraph = &attribute->graphs[g];
+        for (size_t i = 0; i < subgraph->capture_count; i++)
+            note_use(needed_until, subgraph->captures[i].outer, position);
+    }
+}
+
+void pm_find_uses(const pm_graph_call *call, size_t *needed_until)
+{
+    const pm_model_graph *graph = call->graph;
+    for (size_t i = 0; i < call->output_count; i++)
+        note_use(needed_until, output_id(call, i), graph->node_count);
+
+    for (size_t position = graph->node_count; position-- > 0;) {
+        const pm_model_node *node = &graph->nodes[position];
+        if (!is_needed(needed_until, node))
+            continue;
+        for (size_t i = 0; i < node->input_count; i++)
+            note_use(needed_until, node->inputs[i], position);
+        for (size_t i = 0; i < node->attribute_count; i++)
+            note_captures(needed_until, &node->attributes[i], position);
+    }
+}
+
+static void add_binding(pm_walk *walk, const pm_frame *frame, pm_operand operand, size_t until)
+{
+    pm_builder *b = &walk->builder;
+    if (pm_failed(b) || (operand.kind == PM_OPERAND_TENSOR && operand.tensor->constant))
+        return;
+    if (!PM_PUSH(b->arena, &walk->bindings, (pm_binding){operand, frame, until}))
+        pm_keep_status(b, pm_out_of_memory(b->err));
+}
+
+void pm_walk_keep(pm_walk *walk, const pm_frame *frame, pm_operand operand)
+{
+    add_binding(walk, frame, operand, frame->position + 1);
+}
+
+static void bind(pm_walk *walk, pm_frame *frame, int id, pm_operand operand)
+{
+    if (id == PM_NO_VALUE)
+        return;
+    frame->values[id] = operand;
+    add_binding(walk, frame, operand, frame->needed_until[id]);
+}
+
+/* ---- One node ---- */
+
+// Puts the values of the scope's attributes in place of references to them.
+static void resolve_attributes(pm_builder *b, const pm_scope *scope, pm_node *node)
+{
+    bool refers = false;
+    for (size_t i = 0; i < node->attribute_count; i++)
+        refers |= node->attributes[i].reference != NULL;
+    pm_attribute *resolved = refers ? PM_BUILDER_NEW(b, pm_attribute, node->attribute_count) : NULL;
+    if (!resolved)
+        return;
+
+    size_t count = 0;
+    for (size_t i = 0; i < node->attribute_count; i++) {
+        const pm_attribute *own = &node->attributes[i];
+        const pm_attribute *value =
+            own->reference
+                ? pm_find_attribute(scope->attributes, scope->attribute_count, own->reference)
+                : own;
+        if (!value)
+            continue;
+        if (value != own && pm_attribute_graphs(value) && value->graphs[0].capture_count)
+            pm_unsupported(b, "the graph passed as \"%s\" reads values from around the call",
+                           own->reference);
+        resolved[count] = *value;
+        resolved[count++].name = own->name;
+    }
+    node->attributes = resolved;
+    node->attribute_count = count;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): bounded by PM_MAX_CALL_DEPTH
+static void call_function(pm_walk *walk, const pm_model_function *function, pm_scope scope,
+                          const pm_node *node)
+{
+    pm_builder *b = &walk->builder;
+    const pm_model_graph *body = &function->body;
+    if (node->input_count > body->input_count || node->output_count > body->output_count) {
+        pm_invalid(b, "the function has %zu inputs and %zu outputs, but the call %zu and %zu",
+                   body->input_count, body->output_count, node->input_count, node->output_count);
+        return;
+    }
+    scope.attribute_count = node->attribute_count + function->default_count;
+    pm_attribute *attributes = PM_BUILDER_NEW(b, pm_attribute, scope.attribute_count);
+    if (!attributes)
+        return;
+    for (size_t i = 0; i < scope.attribute_count; i++) {
+        attributes[i] = i < node->attribute_count ? node->attributes[i]
+                                                  : function->defaults[i - node->attribute_count];
+    }
+    scope.attributes = attributes;
+
+    pm_graph_call call = {.graph = body,
+                          .scope = scope,
+                          .inputs = node->inputs,
+                          .input_count = node->input_count,
+                          .output_count = node->output_count};
+    pm_walk_graph(walk, &call, node->outputs);
+}
+
+static pm_node bind_node(pm_builder *b, const pm_frame *frame, const pm_model_node *source)
+{
+    pm_operand *operands =
+        PM_BUILDER_NEW(b, pm_operand, source->input_count + source->output_count);
+    if (!operands)
+        return (pm_node){0};
+    for (size_t i = 0; i < source->input_count; i++) {
+        if (source->inputs[i] != PM_NO_VALUE)
+            operands[i] = frame->values[source->inputs[i]];
+    }
+    pm_node node = {
+        .opset = source->opset,
+        .attributes = source->attributes,
+        .attribute_count = source->attribute_count,
+        .inputs = operands,
+        .input_count = source->input_count,
+        .outputs = operands + source->input_count,
+        .output_count = source->output_count,
+    };
+    resolve_attributes(b, &frame->scope, &node);
+    return node;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): bounded by PM_MAX_CALL_DEPTH
+static void lower_node(pm_walk *walk, pm_frame *frame, const pm_model_node *source)
+{
+    pm_builder *b = &walk->builder;
+    if (++walk->nodes_lowered > PM_MAX_LOWERED_NODES)
+        pm_refuse(b, PUMICE_LIMIT_EXCEEDED, "the model expands to more than %d nodes",
+                  PM_MAX_LOWERED_NODES);
+    pm_node node = bind_node(b, frame, source);
+    if (pm_failed(b))
+        return;
+
+    const char *name = pm_node_name(frame->graph, source);
+    pm_scope inner = frame->scope;
+    inner.depth++;
+    if (walk->fp32_nodes->count && pm_table_get(walk->fp32_nodes, pm_string_key(name)))
+        inner.keep_fp32 = true;
+    pm_begin_origin(b, name, source->op_type);
+    b->keep_fp32 = inner.keep_fp32;
+    walk->node = source;
+
+    const pm_control *control = pm_find_control(source);
+    if (source->function) {
+        call_function(walk, source->function, inner, &node);
+    } else if (control) {
+        control->lower(&(pm_control_node){walk, frame, inner, &node});
+    } else {
+        node.op = pm_find_operator(source->domain, source->op_type, source->opset);
+        if (node.op)
+            pm_lower_node(b, &node);
+        else
+            pm_unsupported(b, "pumice lacks this operator");
+    }
+    for (size_t i = 0; i < node.output_count; i++)
+        bind(walk, frame, source->outputs[i], node.outputs[i]);
+}
+
+/* ---- One graph ---- */
+
+static pm_frame *open_frame(pm_walk *walk, const pm_graph_call *call)
+{
+    pm_builder *b = &walk->builder;
+    const pm_model_graph *graph = call->graph;
+    if (call->scope.depth > PM_MAX_CALL_DEPTH)
+        pm_refuse(b, PUMICE_LIMIT_EXCEEDED, "subgraphs and functions nest more than %d deep",
+                  PM_MAX_CALL_DEPTH);
+    pm_frame *frame = PM_BUILDER_NEW(b, pm_frame, 1);
+    pm_operand *values = PM_BUILDER_NEW(b, pm_operand, graph->value_count);
+    size_t *needed_until = PM_BUILDER_NEW(b, size_t, graph->value_count);
+    if (!frame || !values || !needed_until)
+        return NULL;
+    *frame = (pm_frame){graph, call->scope, values, needed_until, 0};
+    pm_find_uses(call, needed_until);
+
+    for (size_t i = 0; i < call->input_count; i++)
+        bind(walk, frame, graph->inputs[i].value, call->inputs[i]);
+    for (size_t i = 0; call->captures && i < graph->capture_count; i++)
+        bind(walk, frame, graph->captures[i].value, call->captures[i]);
+    for (size_t i = 0; i < graph->weight_count; i++) {
+        const pm_model_weight *weight = &graph->weights[i];
+        if (needed_until[weight->value])
+            values[weight->value] = pm_tensor_operand(pm_weights(b, &weight->array));
+    }
+    return pm_failed(b) ? NULL : frame;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): bounded by PM_MAX_CALL_DEPTH
+void pm_walk_graph(pm_walk *walk, const pm_graph_call *call, pm_operand *outputs)
+{
+    pm_builder *b = &walk->builder;
+    const pm_model_node *caller = walk->node;
+    int origin = b->origin;
+    bool keep_fp32 = b->keep_fp32;
+    pm_frame *frame = open_frame(walk, call);
+    if (!frame)
+        return;
+
+    for (; frame->position < frame->graph->node_count; frame->position++) {
+        const pm_model_node *node = &frame->graph->nodes[frame->position];
+        if (is_needed(frame->needed_until, node))
+            lower_node(walk, frame, node);
+        if (pm_failed(b)) {
+            pm_fail_in_node(b->err, b->status, node);
+            return;
+        }
+    }
+    frame->position = SIZE_MAX;
+    for (size_t i = 0; i < call->output_count; i++) {
+        int id = output_id(call, i);
+        outputs[i] = id == PM_NO_VALUE ? (pm_operand){0} : frame->values[id];
+    }
+    walk->node = caller;
+    b->origin = origin;
+    b->keep_fp32 = keep_fp32;
+}

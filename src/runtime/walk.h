@@ -1,0 +1,81 @@
+// The walk that lowers a model's graphs to primitives, node by node.
+#ifndef PUMICE_RUNTIME_WALK_H
+#define PUMICE_RUNTIME_WALK_H
+
+#include "base/table.h"
+#include "ops/operator.h"
+
+enum {
+    PM_MAX_CALL_DEPTH = 64,         // of subgraphs and functions within each other
+    PM_MAX_LOWERED_NODES = 1 << 22, // in one plan, with functions and loops written out
+};
+
+// What a graph inherits from the nodes around it.
+typedef struct pm_scope {
+    const pm_attribute *attributes; // what references stand for: the call's, then the defaults
+    size_t attribute_count;
+    bool keep_fp32;
+    int depth;
+} pm_scope;
+
+// One graph while it is lowered.
+typedef struct pm_frame {
+    const pm_model_graph *graph;
+    pm_scope scope;
+    pm_operand *values; // by id
+    // By id: 1 + the last node that reads the value, with the outputs read after all; 0 if unused.
+    size_t *needed_until;
+    size_t position; // the node being lowered; SIZE_MAX once the graph is done
+} pm_frame;
+
+// An operand that is needed while its frame's position is below `until`.
+typedef struct pm_binding {
+    pm_operand operand;
+    const pm_frame *frame;
+    size_t until;
+} pm_binding;
+
+struct pm_iteration;
+
+typedef struct pm_walk {
+    pm_builder builder;
+    const pm_table *fp32_nodes; // by pm_string_key of pm_node_name
+    // Plans the rest of a loop as one step that repeats at run time. See control.h.
+    void (*iterate)(struct pm_walk *walk, const struct pm_iteration *iteration);
+
+    const pm_model_node *node;    // the innermost that is being lowered
+    PM_LIST(pm_binding) bindings; // since the owner last emptied the list
+    size_t nodes_lowered, nodes_unrolled;
+    bool unrolled_many; // kernels repeat that differ only in their offsets
+} pm_walk;
+
+// A graph with what it reads and which of its values it gives.
+typedef struct pm_graph_call {
+    const pm_model_graph *graph;
+    pm_scope scope;
+    const pm_operand *inputs; // those past the count are absent
+    size_t input_count;
+    const pm_operand *captures;
+    const int *output_ids; // NULL: the graph's own outputs
+    size_t output_count;
+} pm_graph_call;
+
+// Lowers the nodes that the outputs need. A failure stays in the builder, and names its node.
+void pm_walk_graph(pm_walk *walk, const pm_graph_call *call, pm_operand *outputs);
+
+// Fills a frame's `needed_until`, which starts zeroed.
+void pm_find_uses(const pm_graph_call *call, size_t *needed_until);
+
+// Notes that an operand is needed until the frame's current node is done.
+void pm_walk_keep(pm_walk *walk, const pm_frame *frame, pm_operand operand);
+
+// The node's name, or else its first output's.
+const char *pm_node_name(const pm_model_graph *graph, const pm_model_node *node);
+
+// Puts `node 14 "stem/conv" (Conv): ` before the recorded message, and returns `status`.
+pumice_status pm_fail_in_node(pumice_error *err, pumice_status status, const pm_model_node *node);
+
+// How many subgraphs an attribute holds.
+size_t pm_attribute_graphs(const pm_attribute *attribute);
+
+#endif
