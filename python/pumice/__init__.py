@@ -1,0 +1,57 @@
+"""pumice runs ONNX and MNN models on any GPU through Vulkan, or on the CPU."""
+
+from . import _native
+from .compatibility import (
+    ExecutionMode,
+    GraphOptimizationLevel,
+    RunOptions,
+    SessionOptions,
+    disable_telemetry_events,
+    get_available_providers,
+    get_device,
+    set_default_logger_severity,
+)
+from .device import Device, DeviceInfo, list_devices
+from .errors import (
+    DeviceError,
+    DeviceLostError,
+    Error,
+    FileError,
+    InvalidArgumentError,
+    InvalidModelError,
+    LimitExceededError,
+    OutOfMemoryError,
+    UnsupportedError,
+)
+from .model import ModelMetadata, NodeArg
+from .session import InferenceSession
+from .tensor import Tensor
+
+__version__ = _native.text(_native.lib.pumice_version())
+
+__all__ = [
+    "Device",
+    "DeviceError",
+    "DeviceInfo",
+    "DeviceLostError",
+    "Error",
+    "ExecutionMode",
+    "FileError",
+    "GraphOptimizationLevel",
+    "InferenceSession",
+    "InvalidArgumentError",
+    "InvalidModelError",
+    "LimitExceededError",
+    "ModelMetadata",
+    "NodeArg",
+    "OutOfMemoryError",
+    "RunOptions",
+    "SessionOptions",
+    "Tensor",
+    "UnsupportedError",
+    "disable_telemetry_events",
+    "get_available_providers",
+    "get_device",
+    "list_devices",
+    "set_default_logger_severity",
+]

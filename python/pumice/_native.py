@@ -1,0 +1,199 @@
+"""The C library: where it is, and the declarations of pumice.h."""
+
+import ctypes
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from ctypes import POINTER, c_char, c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint64, c_void_p
+from pathlib import Path
+from typing import Any
+
+from . import errors
+
+
+def _load() -> ctypes.CDLL:
+    if chosen := os.environ.get("PUMICE_LIBRARY"):
+        return ctypes.CDLL(chosen)
+    suffix = {"win32": "dll", "darwin": "dylib"}.get(sys.platform, "so")
+    package = Path(__file__).resolve().parent
+    places = [folder / f"libpumice.{suffix}" for folder in (package, package.parents[1] / "build")]
+    for place in places:
+        if place.exists():
+            return ctypes.CDLL(str(place))
+    raise ImportError(f"found neither {places[0]} nor {places[1]}: run make, or set PUMICE_LIBRARY")
+
+
+lib = _load()
+
+
+def fields(**types: Any) -> list[tuple[str, Any]]:
+    return list(types.items())
+
+
+class Error(ctypes.Structure):
+    _fields_ = fields(status=c_int, message=c_char * 1020)
+
+
+class DeviceInfo(ctypes.Structure):
+    _fields_ = fields(
+        id=c_char_p,
+        name=c_char_p,
+        driver=c_char_p,
+        matrix_tier=c_char_p,
+        memory_bytes=c_uint64,
+        kind=c_int,
+    )
+
+
+class ValueInfo(ctypes.Structure):
+    _fields_ = fields(
+        name=c_char_p, shape=POINTER(c_int64), dim_names=POINTER(c_char_p), rank=c_int32, type=c_int
+    )
+
+
+class Options(ctypes.Structure):
+    def __init__(self, **values: Any) -> None:
+        super().__init__(ctypes.sizeof(self), **values)
+
+
+class DeviceOptions(Options):
+    _fields_ = fields(
+        size=c_size_t, id=c_char_p, cache_directory=c_char_p, allocator=c_void_p, threads=c_size_t
+    )
+
+
+class LoadOptions(Options):
+    _fields_ = fields(size=c_size_t, allocator=c_void_p, weights_directory=c_char_p)
+
+
+class TensorOptions(Options):
+    _fields_ = fields(size=c_size_t, data=c_void_p, device=c_void_p, allocator=c_void_p)
+
+
+class SessionOptions(Options):
+    _fields_ = fields(
+        size=c_size_t,
+        progress=c_void_p,
+        progress_user=c_void_p,
+        precision=c_int,
+        tuning=c_int,
+        storage=c_int,
+        reserved=c_int32,
+        output_names=POINTER(c_char_p),
+        output_count=c_size_t,
+        fp32_nodes=POINTER(c_char_p),
+        fp32_node_count=c_size_t,
+    )
+
+
+DeviceVisitor = ctypes.CFUNCTYPE(None, c_void_p, POINTER(DeviceInfo))
+
+# Stands for the result of a function that gives a status, and takes an error as its last argument.
+STATUS = object()
+
+
+def declare(name: str, result: Any, *arguments: Any) -> None:
+    function = getattr(lib, name)
+    function.restype = c_int if result is STATUS else result
+    function.argtypes = (*arguments, POINTER(Error)) if result is STATUS else arguments
+
+
+OUT = POINTER(c_void_p)
+
+declare("pumice_version", c_char_p)
+declare("pumice_type_bits", c_size_t, c_int)
+declare("pumice_device_list", STATUS, DeviceVisitor, c_void_p)
+declare("pumice_device_open", STATUS, POINTER(DeviceOptions), OUT)
+declare("pumice_device_free", None, c_void_p)
+declare("pumice_model_load", STATUS, c_char_p, POINTER(LoadOptions), OUT)
+declare("pumice_model_load_memory", STATUS, c_char_p, c_size_t, POINTER(LoadOptions), OUT)
+declare("pumice_model_free", None, c_void_p)
+declare("pumice_model_input_count", c_size_t, c_void_p)
+declare("pumice_model_output_count", c_size_t, c_void_p)
+declare("pumice_model_input", POINTER(ValueInfo), c_void_p, c_size_t)
+declare("pumice_model_output", POINTER(ValueInfo), c_void_p, c_size_t)
+declare("pumice_model_property", c_char_p, c_void_p, c_char_p)
+declare("pumice_model_metadata_count", c_size_t, c_void_p)
+declare("pumice_model_metadata_key", c_char_p, c_void_p, c_size_t)
+declare("pumice_model_metadata_value", c_char_p, c_void_p, c_size_t)
+declare("pumice_tensor_create", STATUS, c_int, c_char_p, c_size_t, POINTER(TensorOptions), OUT)
+declare("pumice_tensor_free", None, c_void_p)
+declare("pumice_tensor_type", c_int, c_void_p)
+declare("pumice_tensor_rank", c_size_t, c_void_p)
+declare("pumice_tensor_shape", POINTER(c_int64), c_void_p)
+declare("pumice_tensor_bytes", c_size_t, c_void_p)
+declare("pumice_tensor_data", c_void_p, c_void_p)
+declare("pumice_tensor_read", STATUS, c_void_p, c_void_p, c_size_t)
+declare("pumice_tensor_write", STATUS, c_void_p, c_void_p, c_size_t)
+declare("pumice_session_create", STATUS, c_void_p, c_void_p, POINTER(SessionOptions), OUT)
+declare("pumice_session_free", None, c_void_p)
+declare("pumice_session_prepare", STATUS, c_void_p, OUT, c_size_t)
+declare("pumice_session_run", STATUS, c_void_p, OUT, c_size_t, OUT, c_size_t)
+declare("pumice_session_device", POINTER(DeviceInfo), c_void_p)
+
+_EXCEPTIONS: Mapping[int, type[errors.Error]] = {
+    1: errors.InvalidArgumentError,
+    2: errors.InvalidModelError,
+    3: errors.UnsupportedError,
+    4: errors.FileError,
+    5: errors.OutOfMemoryError,
+    6: errors.LimitExceededError,
+    7: errors.DeviceError,
+    8: errors.DeviceLostError,
+}
+
+
+def call(function: Any, *arguments: Any) -> None:
+    """Calls a function that gives a status, and raises what it reports."""
+    error = Error()
+    if status := function(*arguments, error):
+        raise _EXCEPTIONS.get(status, errors.Error)(error.message.decode(errors="replace"))
+
+
+class Handle:
+    """Owns an object of the library, and can be passed in its place."""
+
+    __slots__ = ("__weakref__", "_as_parameter_", "_free")
+
+    def __init__(self, address: int | None, free: Any) -> None:
+        self._as_parameter_ = address
+        self._free = free
+
+    def __del__(self) -> None:
+        self._free(self._as_parameter_)
+
+
+def create(function: Any, free: Any, *arguments: Any) -> Handle:
+    out = c_void_p()
+    call(function, *arguments, out)
+    return Handle(out.value, free)
+
+
+def addresses(handles: Sequence[Handle]) -> ctypes.Array[c_void_p]:
+    return (c_void_p * len(handles))(*[handle._as_parameter_ for handle in handles])
+
+
+def text(value: bytes | None) -> str:
+    """Bytes that are not UTF-8 survive the way back through `encoded`."""
+    return (value or b"").decode(errors="surrogateescape")
+
+
+def encoded(value: str) -> bytes:
+    return without_nul(value.encode(errors="surrogateescape"))
+
+
+def path_bytes(path: str | os.PathLike[str] | None) -> bytes | None:
+    return None if path is None else without_nul(os.fsencode(path))
+
+
+def without_nul(value: bytes) -> bytes:
+    if b"\0" in value:
+        raise errors.InvalidArgumentError(f"{value!r} has a NUL character")
+    return value
+
+
+def choice(what: str, value: str, choices: Sequence[str]) -> int:
+    """The number of a C enum's value, whose names are `choices`."""
+    if value not in choices:
+        raise errors.InvalidArgumentError(f"{what} is {value!r}: use {', '.join(choices)}")
+    return choices.index(value)
