@@ -36,6 +36,8 @@ typedef struct pm_builder_hooks {
     // Runs the call, and gives a value for each result: the plan depends on their shapes alone.
     // Without this hook the inputs are read, and the results are constants.
     pumice_status (*host)(pm_builder *b, const pm_host_call *call, pm_value *outputs);
+    // A uint32 scalar that differs from run to run. Without this hook, random values repeat.
+    pm_value (*run_number)(pm_builder *b);
 } pm_builder_hooks;
 
 struct pm_builder {
@@ -43,6 +45,7 @@ struct pm_builder {
     pumice_error *err;
     pumice_status status; // the first failure
     pm_graph graph;
+    uint64_t random_streams; // used so far, so that no two random tensors are equal
 
     // The owner may change these at any time.
     pm_builder_hooks hooks;
@@ -107,6 +110,9 @@ uint32_t pm_axis_range(int first, int end);
 // Fails past PM_MAX_RANK. Other limits: INT32_MAX elements on an axis, and 2^56 in all.
 void pm_append_dim(pm_builder *b, pm_shape *shape, int64_t size);
 
+// Whether the builder has not failed, before or because a value cannot have this shape.
+bool pm_check_shape(pm_builder *b, const pm_shape *shape);
+
 // As NumPy broadcasts.
 pm_shape pm_broadcast_shapes(pm_builder *b, const pm_shape *first, const pm_shape *second);
 
@@ -157,6 +163,10 @@ pm_value pm_move_axis(pm_builder *b, pm_value x, int from, int to);
 
 pm_value pm_broadcast(pm_builder *b, pm_value x, const pm_shape *shape);
 
+// Repeats each element along an axis, or the whole axis.
+pm_value pm_repeat_each(pm_builder *b, pm_value x, int axis, int64_t times);
+pm_value pm_repeat_all(pm_builder *b, pm_value x, int axis, int64_t times);
+
 // `count` elements from `start`. Any that lie outside x are zero.
 pm_value pm_slice(pm_builder *b, pm_value x, int axis, int64_t start, int64_t count);
 pm_value pm_strided_slice(pm_builder *b, pm_value x, int axis, int64_t start, int64_t count,
@@ -181,6 +191,9 @@ pm_value pm_binary(pm_builder *b, pm_op op, pm_value x, pm_value y);
 pm_value pm_select(pm_builder *b, pm_value condition, pm_value if_true, pm_value if_false);
 pm_value pm_cast(pm_builder *b, pm_value x, pumice_type type);
 pm_value pm_bitcast(pm_builder *b, pm_value x, pumice_type type);
+
+// A constant in a float type, keeping float32's precision where a cast would round further.
+pm_value pm_constant_as(pm_builder *b, pm_value constant, pumice_type type);
 
 // x `op` number, and number `op` x. The number takes x's type.
 pm_value pm_with(pm_builder *b, pm_op op, pm_value x, double number);
@@ -218,6 +231,9 @@ pm_value pm_scatter(pm_builder *b, pm_op op, pm_value base, pm_value updates,
 // NumPy's take and take_along_axis, but indices are clamped: see pm_wrap_negative.
 pm_value pm_take(pm_builder *b, pm_value data, pm_value indices, int axis);
 pm_value pm_take_along(pm_builder *b, pm_value data, pm_value indices, int axis);
+
+// Takes along several axes at once. `positions` has, by axis, a vector of indices or NULL.
+pm_value pm_take_each(pm_builder *b, pm_value data, const pm_value *positions);
 
 // Adds `size` to the negative ones.
 pm_value pm_wrap_negative(pm_builder *b, pm_value indices, int64_t size);

@@ -9,10 +9,7 @@
 // elements gives an empty constant; any other may have no empty source.
 pm_value pm_define(pm_builder *b, const pm_definition *draft);
 
-// Whether the builder has not failed, before or because a value cannot have this shape.
-bool pm_check_shape(pm_builder *b, const pm_shape *shape);
-
-// Likewise, for an axis that x must have.
+// Whether the builder has not failed, before or because x lacks this axis.
 bool pm_check_axis(pm_builder *b, pm_value x, int axis);
 
 // A PM_CONSTANT's bytes under another shape of the same count.

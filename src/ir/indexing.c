@@ -118,6 +118,29 @@ pm_value pm_take_along(pm_builder *b, pm_value data, pm_value indices, int axis)
     return pm_gather(b, data, &indices, 1, &indices->shape, &indexing);
 }
 
+pm_value pm_take_each(pm_builder *b, pm_value data, const pm_value *positions)
+{
+    int rank = pm_rank(data);
+    for (int axis = 0; axis < rank && !pm_failed(b);) {
+        pm_value indices[PM_MAX_INDICES];
+        pm_shape shape = data->shape;
+        pm_indexing indexing = {0};
+        for (int from = 0; from < rank; from++)
+            indexing.from[from] = from;
+        int count = 0;
+        for (; axis < rank && count < PM_MAX_INDICES; axis++) {
+            if (!positions[axis])
+                continue;
+            shape.dims[axis] = pm_count(positions[axis]);
+            indexing.from[axis] = PM_BY_INDEX(count);
+            indices[count++] = pm_align(b, positions[axis], rank, axis);
+        }
+        if (count > 0)
+            data = pm_gather(b, data, indices, count, &shape, &indexing);
+    }
+    return data;
+}
+
 // The result is int32, which holds any valid index and is fast on every device.
 pm_value pm_wrap_negative(pm_builder *b, pm_value indices, int64_t size)
 {

@@ -182,6 +182,12 @@ pm_value pm_bitcast(pm_builder *b, pm_value x, pumice_type type)
     return define_map(b, PM_OP_BITCAST, type, &x);
 }
 
+pm_value pm_constant_as(pm_builder *b, pm_value constant, pumice_type type)
+{
+    pm_value wide = pm_cast(b, constant, pm_computed_type(type));
+    return wide->type == type ? wide : define_map(b, PM_OP_BITCAST, type, &wide);
+}
+
 pm_value pm_with(pm_builder *b, pm_op op, pm_value x, double number)
 {
     return pm_binary(b, op, x, pm_number(b, x->type, number));

@@ -110,6 +110,29 @@ pm_value pm_broadcast(pm_builder *b, pm_value x, const pm_shape *shape)
     return pm_apply_view(b, x, shape, &view);
 }
 
+// Broadcasts along a new axis at `added`, and merges that with `axis`.
+static pm_value repeat(pm_builder *b, pm_value x, int axis, int added, int64_t times)
+{
+    if (!pm_check_axis(b, x, axis) || times == 1)
+        return x;
+    pm_value spread = pm_unsqueeze(b, x, 1U << added);
+    if (pm_failed(b))
+        return spread;
+    pm_shape shape = spread->shape;
+    shape.dims[added] = times;
+    return pm_merge_axes(b, pm_broadcast(b, spread, &shape), axis, 2);
+}
+
+pm_value pm_repeat_each(pm_builder *b, pm_value x, int axis, int64_t times)
+{
+    return repeat(b, x, axis, axis + 1, times);
+}
+
+pm_value pm_repeat_all(pm_builder *b, pm_value x, int axis, int64_t times)
+{
+    return repeat(b, x, axis, axis, times);
+}
+
 // A view that differs from x on one axis.
 static pm_value view_axis(pm_builder *b, pm_value x, int axis, int64_t start, int64_t count,
                           int64_t step, pm_scalar fill)

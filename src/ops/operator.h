@@ -90,6 +90,9 @@ pumice_status pm_lower_node(pm_builder *b, const pm_node *node);
 // NULL when the input is left out or is no tensor; never for a required one.
 pm_value pm_input(const pm_node *node, size_t index);
 
+// The tensors of a variadic node. NULL after a failure.
+const pm_value *pm_all_inputs(pm_builder *b, const pm_node *node);
+
 // Ignored if the node has no such output.
 void pm_set_output(const pm_node *node, size_t index, pm_value value);
 
@@ -127,6 +130,14 @@ int pm_attr_axis(pm_builder *b, const pm_node *node, int64_t fallback, int rank)
 // A bit for each of these axes, which may not repeat.
 uint32_t pm_axes(pm_builder *b, pm_integers axes, int rank);
 
+typedef struct pm_axis_list {
+    int items[PM_MAX_RANK];
+    int count;
+} pm_axis_list;
+
+// Likewise, but in their order. Listing none means all of them.
+pm_axis_list pm_list_axes(pm_builder *b, pm_integers axes, int rank);
+
 // The shape whose sizes are listed.
 pm_shape pm_shape_from(pm_builder *b, pm_integers sizes);
 
@@ -134,5 +145,9 @@ pm_shape pm_shape_from(pm_builder *b, pm_integers sizes);
 bool pm_expect_rank(pm_builder *b, pm_value x, const char *what, int least, int most);
 bool pm_expect_shape(pm_builder *b, pm_value x, const char *what, const pm_shape *shape);
 bool pm_expect_float(pm_builder *b, pm_value x, const char *what);
+bool pm_expect_count(pm_builder *b, size_t count, const char *what, size_t expected);
+
+// A vector with a number for each of x's channels, shaped to broadcast against x.
+pm_value pm_per_channel(pm_builder *b, pm_value vector, const char *what, pm_value x);
 
 #endif

@@ -9,4 +9,12 @@
 pm_window pm_attr_window(pm_builder *b, const pm_node *node, pm_value x, pm_value weights,
                          int64_t pad_after[PM_MAX_SPATIAL]);
 
+// Likewise for a transposed convolution, with output_padding and output_shape.
+pm_window pm_attr_transposed_window(pm_builder *b, const pm_node *node, pm_value x,
+                                    pm_value weights);
+
+// For a kernel whose size comes from elsewhere, over an image of these spatial sizes.
+pm_window pm_attr_window_over(pm_builder *b, const pm_node *node, const pm_shape *image,
+                              const pm_shape *kernel);
+
 #endif

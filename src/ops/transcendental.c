@@ -1,0 +1,144 @@
+// Functions that are made from exp, log, sin, cos and atan, in forms that do not cancel near zero.
+#include "ops/operator.h"
+
+static const double log_of_two = 0.6931471805599453;
+
+// How many terms of a series a type needs, given the number for float32.
+static int terms_for(pm_value x, int single)
+{
+    return x->type == PUMICE_FLOAT64 ? 2 * single : single;
+}
+
+static pm_value near_zero(pm_builder *b, pm_value x, double limit)
+{
+    return pm_with(b, PM_OP_LESS, pm_unary(b, PM_OP_ABS, x), limit);
+}
+
+// Near zero it is 2 atanh(z) = 2 (z + z^3 / 3 + ...), with z = x / (2 + x).
+static pm_value log_of_one_plus(pm_builder *b, pm_value x)
+{
+    pm_value twice_z = pm_div(b, x, pm_affine(b, x, 0.5, 1));
+    pm_value square = pm_affine(b, pm_mul(b, twice_z, twice_z), 0.25, 0);
+    int terms = terms_for(x, 5);
+    pm_value sum = pm_number(b, x->type, 1.0 / (2 * terms - 1));
+    for (int k = terms - 1; k > 0; k--)
+        sum = pm_affine(b, pm_mul(b, sum, square), 1, 1.0 / (2 * k - 1));
+    pm_value series = pm_mul(b, twice_z, sum);
+    pm_value direct = pm_unary(b, PM_OP_LOG, pm_affine(b, x, 1, 1));
+    return pm_select(b, near_zero(b, x, 0.25), series, direct);
+}
+
+// Near zero it is x (1 + x / 2 (1 + x / 3 (...))).
+static pm_value exp_minus_one(pm_builder *b, pm_value x)
+{
+    pm_value sum = pm_number(b, x->type, 1);
+    for (int k = terms_for(x, 8); k > 1; k--)
+        sum = pm_affine(b, pm_mul(b, x, sum), 1.0 / k, 1);
+    pm_value series = pm_mul(b, x, sum);
+    pm_value direct = pm_affine(b, pm_unary(b, PM_OP_EXP, x), 1, -1);
+    return pm_select(b, near_zero(b, x, 0.5), series, direct);
+}
+
+// An odd function, from its value at |x|.
+static pm_value with_sign_of(pm_builder *b, pm_value x, pm_value magnitude)
+{
+    pm_value negated = pm_unary(b, PM_OP_NEG, magnitude);
+    return pm_select(b, pm_with(b, PM_OP_LESS, x, 0), negated, magnitude);
+}
+
+// sqrt(scale * x + shift)
+static pm_value root_of(pm_builder *b, pm_value x, double scale, double shift)
+{
+    return pm_unary(b, PM_OP_SQRT, pm_affine(b, x, scale, shift));
+}
+
+// e^|x| / 2, which overflows only when that does.
+static pm_value half_power(pm_builder *b, pm_value x)
+{
+    pm_value root = pm_unary(b, PM_OP_EXP, pm_affine(b, pm_unary(b, PM_OP_ABS, x), 0.5, 0));
+    return pm_mul(b, pm_affine(b, root, 0.5, 0), root);
+}
+
+static pm_value lower_log1p(pm_builder *b, const pm_node *node)
+{
+    return log_of_one_plus(b, pm_input(node, 0));
+}
+
+static pm_value lower_expm1(pm_builder *b, const pm_node *node)
+{
+    return exp_minus_one(b, pm_input(node, 0));
+}
+
+static pm_value lower_tan(pm_builder *b, const pm_node *node)
+{
+    pm_value sine = pm_unary(b, PM_OP_SIN, pm_input(node, 0));
+    return pm_div(b, sine, pm_unary(b, PM_OP_COS, pm_input(node, 0)));
+}
+
+// 2 atan(x / (1 + sqrt(1 - x^2)))
+static pm_value lower_asin(pm_builder *b, const pm_node *node)
+{
+    pm_value x = pm_input(node, 0), below = root_of(b, x, -1, 1);
+    pm_value cosine = pm_mul(b, below, root_of(b, x, 1, 1));
+    pm_value tangent = pm_div(b, x, pm_affine(b, cosine, 1, 1));
+    return pm_affine(b, pm_unary(b, PM_OP_ATAN, tangent), 2, 0);
+}
+
+// 2 atan(sqrt((1 - x) / (1 + x)))
+static pm_value lower_acos(pm_builder *b, const pm_node *node)
+{
+    pm_value x = pm_input(node, 0), below = root_of(b, x, -1, 1);
+    pm_value tangent = pm_div(b, below, root_of(b, x, 1, 1));
+    return pm_affine(b, pm_unary(b, PM_OP_ATAN, tangent), 2, 0);
+}
+
+static pm_value lower_sinh(pm_builder *b, const pm_node *node)
+{
+    pm_value x = pm_input(node, 0), half = half_power(b, x);
+    pm_value large = with_sign_of(b, x, pm_sub(b, half, pm_with_left(b, PM_OP_DIV, 0.25, half)));
+    pm_value m = exp_minus_one(b, x);
+    pm_value small = pm_affine(b, pm_add(b, m, pm_div(b, m, pm_affine(b, m, 1, 1))), 0.5, 0);
+    return pm_select(b, near_zero(b, x, 0.5), small, large);
+}
+
+static pm_value lower_cosh(pm_builder *b, const pm_node *node)
+{
+    pm_value half = half_power(b, pm_input(node, 0));
+    return pm_add(b, half, pm_with_left(b, PM_OP_DIV, 0.25, half));
+}
+
+// log(1 + |x| + x^2 / (1 + sqrt(1 + x^2))), or log(2 |x|) before the square can overflow.
+static pm_value lower_asinh(pm_builder *b, const pm_node *node)
+{
+    pm_value x = pm_input(node, 0), size = pm_unary(b, PM_OP_ABS, x), square = pm_mul(b, x, x);
+    pm_value excess = pm_div(b, square, pm_affine(b, root_of(b, square, 1, 1), 1, 1));
+    pm_value small = log_of_one_plus(b, pm_add(b, size, excess));
+    pm_value large = pm_affine(b, pm_unary(b, PM_OP_LOG, size), 1, log_of_two);
+    return with_sign_of(b, x, pm_select(b, near_zero(b, x, 0x1p28), small, large));
+}
+
+// 2 log(sqrt((x + 1) / 2) + sqrt((x - 1) / 2))
+static pm_value lower_acosh(pm_builder *b, const pm_node *node)
+{
+    pm_value x = pm_input(node, 0), above = root_of(b, x, 0.5, 0.5);
+    pm_value sum = pm_add(b, above, root_of(b, x, 0.5, -0.5));
+    return pm_affine(b, pm_unary(b, PM_OP_LOG, sum), 2, 0);
+}
+
+// log(1 + 2 |x| / (1 - |x|)) / 2
+static pm_value lower_atanh(pm_builder *b, const pm_node *node)
+{
+    pm_value x = pm_input(node, 0), size = pm_unary(b, PM_OP_ABS, x);
+    pm_value ratio = pm_div(b, size, pm_affine(b, size, -0.5, 0.5));
+    return with_sign_of(b, x, pm_affine(b, log_of_one_plus(b, ratio), 0.5, 0));
+}
+
+static const pm_operator operators[] = {
+    {"Acos", 7, {1, 1}, lower_acos},    {"Acosh", 9, {1, 1}, lower_acosh},
+    {"Asin", 7, {1, 1}, lower_asin},    {"Asinh", 9, {1, 1}, lower_asinh},
+    {"Atanh", 9, {1, 1}, lower_atanh},  {"Cosh", 9, {1, 1}, lower_cosh},
+    {"Expm1", 29, {1, 1}, lower_expm1}, {"Log1p", 29, {1, 1}, lower_log1p},
+    {"Sinh", 9, {1, 1}, lower_sinh},    {"Tan", 7, {1, 1}, lower_tan},
+};
+
+PM_DEFINE_FAMILY(transcendental, "", operators);
