@@ -1,17 +1,8 @@
 #include "base/minifloat.h"
 
 #include <math.h>
-#include <stdbool.h>
 
-typedef struct format {
-    int mantissa_bits, bias;
-    uint32_t sign;     // the sign bit
-    uint32_t largest;  // the code of the largest finite number
-    uint32_t nan;      // the sign bit alone in the types that have no negative zero
-    bool has_infinity; // its code follows the largest
-} format;
-
-static const format formats[] = {
+static const pm_minifloat formats[] = {
     [PUMICE_FLOAT16] = {10, 15, 0x8000, 0x7bff, 0x7e00, true},
     [PUMICE_BFLOAT16] = {7, 127, 0x8000, 0x7f7f, 0x7fc0, true},
     [PUMICE_FLOAT8_E4M3FN] = {3, 7, 0x80, 0x7e, 0x7f, false},
@@ -20,6 +11,11 @@ static const format formats[] = {
     [PUMICE_FLOAT8_E5M2FNUZ] = {2, 16, 0x80, 0x7f, 0x80, false},
     [PUMICE_FLOAT4_E2M1] = {1, 1, 0x8, 0x7, 0, false}, // has no NaN: it becomes zero
 };
+
+const pm_minifloat *pm_minifloat_format(pumice_type type)
+{
+    return &formats[type];
+}
 
 // E8M0 is a bare exponent, with no sign and no zero.
 enum {
@@ -42,7 +38,7 @@ double pm_minifloat_decode(pumice_type type, uint32_t code)
     if (type == PUMICE_FLOAT8_E8M0)
         return code == E8M0_NAN ? (double)NAN : ldexp(1, (int)code - E8M0_BIAS);
 
-    const format *f = &formats[type];
+    const pm_minifloat *f = &formats[type];
     uint32_t magnitude = code & (f->sign - 1);
     double sign = code & f->sign ? -1 : 1;
     if (f->has_infinity && magnitude == f->largest + 1)
@@ -57,7 +53,7 @@ double pm_minifloat_decode(pumice_type type, uint32_t code)
 }
 
 // Codes count the representable numbers in order, so a carry out of the mantissa needs no care.
-static uint32_t round_magnitude(const format *f, double magnitude)
+static uint32_t round_magnitude(const pm_minifloat *f, double magnitude)
 {
     if (isinf(magnitude))
         return UINT32_MAX;
@@ -74,7 +70,7 @@ uint32_t pm_minifloat_encode(pumice_type type, double value)
     if (type == PUMICE_FLOAT8_E8M0)
         return encode_e8m0(value);
 
-    const format *f = &formats[type];
+    const pm_minifloat *f = &formats[type];
     uint32_t sign = signbit(value) ? f->sign : 0;
     if (isnan(value))
         return sign | f->nan;

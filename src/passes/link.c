@@ -69,7 +69,8 @@ static uint32_t own_loops(const pm_draft_step *source)
 }
 
 // A contraction whose second operand has no loop of its own reuses nothing that a matrix kernel
-// could exploit: it is a sum of products, as in a depthwise convolution.
+// could exploit: it is a sum of products, as in a depthwise convolution. Nor has any device a
+// matrix kernel for int64.
 static void make_sum_of_products(pm_draft *draft)
 {
     pm_kernel *kernel = &draft->kernel;
@@ -105,7 +106,7 @@ static void assign_roles(pm_draft *draft)
     uint32_t outer = pm_role_loops(kernel, PM_LOOP_OUTER);
     uint32_t m = outer & loops[operands[0]] & ~loops[operands[1]];
     uint32_t n = outer & loops[operands[1]] & ~loops[operands[0]];
-    if (!n) {
+    if (!n || kernel->steps[kernel->anchor].type == PUMICE_INT64) {
         make_sum_of_products(draft);
         return;
     }

@@ -21,14 +21,12 @@ typedef struct pm_vk_capabilities {
 
     bool half_storage; // 16-bit elements in storage buffers
     bool half_arithmetic;
-    bool int64;
 
     // The VK_KHR_cooperative_matrix shape in use, for float16 operands and float32 sums; 0 if none.
     // It implies the half features, a subgroup size and the Vulkan memory model.
     uint32_t matrix_m, matrix_n, matrix_k;
-    // VK_NV_cooperative_matrix2 with workgroup scope, flexible dimensions, tensor addressing, block
-    // loads, conversions, reductions and per-element operations; also buffer device addresses.
-    bool matrix2;
+    // The shape is 16x16x16, and kernels/probe_quads.comp found the layout that it looks for.
+    bool matrix_quads;
 } pm_vk_capabilities;
 
 #endif

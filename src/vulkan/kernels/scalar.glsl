@@ -1,0 +1,139 @@
+// Scalar operations, with the results that C gives where GLSL leaves them open.
+
+// Runs a statement for each lane j of a vector.
+#define EACH_LANE(statement) { const uint j = 0; statement; } { const uint j = 1; statement; } { const uint j = 2; statement; } { const uint j = 3; statement; }
+
+#define INFINITY uintBitsToFloat(0x7f800000u)
+#define NAN uintBitsToFloat(0x7fc00000u)
+
+uint ceil_div(uint a, uint b) { return (a + b - 1) / b; }
+
+// A compiler may assume that floats are finite, but not that of their bits.
+uint magnitude_bits(float x) { return floatBitsToUint(x) & 0x7fffffffu; }
+bool is_nan(float x) { return magnitude_bits(x) > 0x7f800000u; }
+bool is_finite(float x) { return magnitude_bits(x) < 0x7f800000u; }
+
+float with_sign(float magnitude, float from)
+{
+    return uintBitsToFloat(magnitude_bits(magnitude) | floatBitsToUint(from) & 0x80000000u);
+}
+
+float min_of(float a, float b) { return a < b || is_nan(a) ? a : b; }
+float max_of(float a, float b) { return a > b || is_nan(a) ? a : b; }
+
+// One correction makes the quotient exact where it can be, which matters before rounding.
+float divide_exactly(float a, float b)
+{
+    precise float rough = a / b;
+    precise float fine = rough + fma(-rough, b, a) / b;
+    return is_finite(fine) && fine != 0.0 ? fine : rough;
+}
+
+float sqrt_of(float x) { return x < 0.0 ? NAN : sqrt(x); }
+float sigmoid_of(float x) { return 1.0 / (1.0 + exp(-x)); }
+
+float log_of(float x)
+{
+    if (!(x > 0.0 && is_finite(x)))
+        return x == 0.0 ? -INFINITY : x < 0.0 ? NAN : x;
+    // Near 1 the built-in promises only a small absolute error.
+    float s = (x - 1.0) / (x + 1.0), s2 = s * s;
+    return abs(s) < 0.1 ? 2.0 * s * (1.0 + s2 * (1.0 / 3.0 + s2 * (0.2 + s2 / 7.0))) : log(x);
+}
+
+float tanh_of(float x)
+{
+    float x2 = x * x;
+    float small = x * (1.0 + x2 * (-1.0 / 3.0 + x2 * (2.0 / 15.0 - x2 * (17.0 / 315.0))));
+    float e = exp(-2.0 * abs(x));
+    return x2 < 0.04 ? small : with_sign((1.0 - e) / (1.0 + e), x);
+}
+
+// Abramowitz and Stegun 7.1.26, and the Taylor series where that would cancel.
+float erf_of(float x)
+{
+    float x2 = x * x, t = 1.0 / (1.0 + 0.3275911 * abs(x));
+    float small = x * (1.1283792 + x2 * (-0.37612639 + x2 * 0.11283792));
+    float tail = t * (0.25482959 + t * (-0.28449674 + t * (1.4214137 + t * (-1.453152 + t * 1.0614054))));
+    return x2 < 0.02 ? small : with_sign(1.0 - tail * exp(-x2), x);
+}
+
+// sin(x + quarters * pi / 2). The built-ins are coarse, and only defined within +-pi.
+float shifted_sine(float x, int quarters)
+{
+    float turns = roundEven(x * 0.63661977);
+    precise float r = fma(turns, -1.5703125, x);
+    r = fma(turns, -4.837512969970703125e-4, r);
+    r = fma(turns, -7.5497899548918822e-8, r);
+    float r2 = r * r;
+    float sine = r * (1.0 + r2 * (-1.0 / 6.0 + r2 * (1.0 / 120.0 + r2 * (-1.0 / 5040.0 + r2 / 362880.0))));
+    float cosine = 1.0 + r2 * (-0.5 + r2 * (1.0 / 24.0 + r2 * (-1.0 / 720.0 + r2 / 40320.0)));
+    int quadrant = int(turns - 4.0 * floor(turns * 0.25)) + quarters;
+    float value = clamp((quadrant & 1) == 0 ? sine : cosine, -1.0, 1.0);
+    return !is_finite(x) ? NAN : (quadrant & 2) == 0 ? value : -value;
+}
+
+float sin_of(float x) { return shifted_sine(x, 0); }
+float cos_of(float x) { return shifted_sine(x, 1); }
+
+float pow_of(float x, float y)
+{
+    if (y == 0.0 || x == 1.0 || (x == -1.0 && !is_finite(y) && !is_nan(y)))
+        return 1.0;
+    bool whole = floor(y) == y;
+    if (is_nan(x) || is_nan(y) || (x < 0.0 && is_finite(x) && !whole))
+        return NAN;
+    float magnitude = 1.0, base = abs(x);
+    if (x == 0.0 || !is_finite(x)) {
+        magnitude = (x == 0.0) == (y < 0.0) ? INFINITY : 0.0;
+    } else if (whole && y > 0.0 && y < 64.0) { // exact for small integers
+        [[unroll]] for (int bit = 0; bit < 6; bit++, base *= base)
+            magnitude *= (int(y) >> bit & 1) == 1 ? base : 1.0;
+    } else {
+        magnitude = exp2(y * log2(base));
+    }
+    return whole && floor(y * 0.5) != y * 0.5 ? with_sign(magnitude, x) : magnitude;
+}
+
+// Subtracts the largest power-of-two multiple that fits, which is always exact.
+float remainder_of(float x, float y)
+{
+    if (!is_finite(x) || is_nan(y) || y == 0.0)
+        return NAN;
+    precise float rest = abs(x);
+    for (int bits = 0; bits < 280 && rest >= abs(y); bits++) {
+        int exponent, unused;
+        frexp(rest, exponent);
+        float multiple = ldexp(2.0 * frexp(abs(y), unused), exponent - 1);
+        rest -= multiple > rest ? multiple * 0.5 : multiple;
+    }
+    return with_sign(rest, x);
+}
+
+uint divide(uint a, uint b) { return b == 0 ? 0 : a / b; }
+uint remainder_of(uint a, uint b) { return b == 0 ? 0 : a % b; }
+
+int divide(int a, int b)
+{
+    int quotient = int(divide(uint(abs(a)), uint(abs(b))));
+    return (a ^ b) < 0 ? -quotient : quotient;
+}
+
+int remainder_of(int a, int b)
+{
+    int rest = int(remainder_of(uint(abs(a)), uint(abs(b))));
+    return a < 0 ? -rest : rest;
+}
+
+int to_int(float x)
+{
+    return is_nan(x) ? 0 : x >= 2147483648.0 ? 0x7fffffff : int(max(x, -2147483648.0));
+}
+
+uint to_uint(float x)
+{
+    return is_nan(x) ? 0 : x >= 4294967296.0 ? 0xffffffffu : uint(max(x, 0.0));
+}
+
+vec4 unpack_halves(uvec2 words) { return vec4(unpackHalf2x16(words.x), unpackHalf2x16(words.y)); }
+uvec2 pack_halves(vec4 v) { return uvec2(packHalf2x16(v.xy), packHalf2x16(v.zw)); }

@@ -1,0 +1,13 @@
+// Weights for the cooperative-matrix kernels, as shaders/weights.c packs them: in tiles of 16
+// columns by a depth of 32, each 64 vectors of 8 halves. Hook: uint weight_group(uint g)
+
+uvec4 load_weights(uint g, uint tile, uint step, uint at)
+{
+    uint tiles = ceil_div(N, 16);
+    return WEIGHTS[((weight_group(g) * tiles + min(tile, tiles - 1)) * ceil_div(K, 32) + step) * 64 + at];
+}
+
+uvec4 load_b8(uint g, uint n, uint k)
+{
+    return k < K ? load_weights(g, n / 16, k / 32, n % 2 * 32 + n % 16 / 2 * 4 + k % 32 / 8) : uvec4(0);
+}
