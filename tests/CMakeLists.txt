@@ -6,7 +6,7 @@ target_include_directories(pumice_testing INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(pumice_testing INTERFACE pumice_internal pumice_static m)
 pumice_use(pumice_testing INTERFACE cmocka cmocka.h)
 # The tests keep to what cmocka 1.1 has, some of which cmocka 2 deprecates.
-target_compile_definitions(pumice_testing INTERFACE CMOCKA_DISABLE_DEPRECATION_WARNINGS)
+target_compile_options(pumice_testing INTERFACE -Wno-deprecated-declarations)
 
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.c)
 file(GLOB support CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} support/*.c)
