@@ -153,7 +153,9 @@ static void test_data_sets(cli_job *job, const cli_options *options, const char 
 // A folder's model.onnx, or its model.mnn when it has only that.
 static char *model_in(const char *folder)
 {
-    char *onnx = format("%s/model.onnx", folder), *mnn = format("%s/model.mnn", folder);
+    const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
+    char *onnx = format("%s%smodel.onnx", folder, slash);
+    char *mnn = format("%s%smodel.mnn", folder, slash);
     bool only_mnn = exists(mnn) && !exists(onnx);
     free(only_mnn ? onnx : mnn);
     return only_mnn ? mnn : onnx;
