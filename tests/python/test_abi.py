@@ -1,0 +1,101 @@
+"""The binary interface of pumice.h, held against the record in tests/abi.txt.
+
+The interface may grow. To record what is new:  python tests/python/test_abi.py > tests/abi.txt
+"""
+
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+HEADERS = sorted((ROOT / "include" / "pumice").glob("*.h"))
+STABLE_HEADERS = [header for header in HEADERS if "UNSTABLE" not in header.read_text("utf-8")]
+
+
+def code_of(headers):
+    text = "".join(header.read_text("utf-8") for header in headers)
+    return " ".join(
+        re.sub(r"/\*.*?\*/|//[^\n]*|^#(\\\n|[^\n])*", " ", text, flags=re.S | re.M).split()
+    )
+
+
+def without_names(declaration):
+    """Drops the names of parameters, which are no part of the interface."""
+    declaration = re.sub(r"\(\s*(\*\w*\))?\s*", lambda m: "(" + "*)" * bool(m[1]), declaration)
+    return re.sub(r"(?<=[ *])\w+(?=[,)])", "", declaration).replace(" ,", ",").replace(" )", ")")
+
+
+def name_of(field):
+    return (re.search(r"\(\*(\w+)\)", field) or re.search(r"(\w+)(\[\d+\])?$", field))[1]
+
+
+def interface():
+    """A line for each function, constant and field. The compiler gives the numbers."""
+    code = code_of(STABLE_HEADERS)
+    lines = [without_names(function) for function in re.findall(r"PUMICE_API (.*?);", code)]
+    facts = [
+        (f"{name} =", name)
+        for body in re.findall(r"enum \w+ \{(.*?)\}", code)
+        for name in re.findall(r"(?:^|,) (PUMICE_\w+)", body)
+    ]
+    for struct, body in re.findall(r"struct (\w+) \{(.*?)\}", code):
+        for field in (field.strip() for field in body.split(";")[:-1]):
+            name = name_of(field)
+            facts.append(
+                (f"{struct}.{name}: {without_names(field)} at", f"offsetof({struct}, {name})")
+            )
+        if struct.endswith("_options"):  # or a later field could hide in an older struct's padding
+            end = f"offsetof({struct}, {name}) + sizeof(({struct} *)0)->{name}"
+            facts.append((f"{struct}: padding at the end", f"sizeof({struct}) - ({end})"))
+        elif not struct.endswith("_info"):  # callers make these, and do not say their size
+            facts.append((f"{struct}: size", f"sizeof({struct})"))
+
+    includes = "".join(f'#include "{header}"\n' for header in STABLE_HEADERS)
+    prints = "".join(f'printf("{text} %ld\\n", (long)({number}));' for text, number in facts)
+    with tempfile.TemporaryDirectory() as folder:
+        source = f"{includes}#include <stdio.h>\nint main(void) {{ {prints} }}"
+        compiler = ["cc", "-I", ROOT / "include", "-x", "c", "-", "-o", f"{folder}/facts"]
+        subprocess.run(compiler, input=source, text=True, check=True)
+        return lines + subprocess.check_output(f"{folder}/facts", text=True).splitlines()
+
+
+def test_nothing_recorded_has_changed():
+    now = interface()
+    recorded = (ROOT / "tests" / "abi.txt").read_text("utf-8").splitlines()
+    assert len(recorded) > 100
+    assert [line for line in recorded if line not in now] == []
+    assert [line for line in now if re.search(r"padding at the end [^0]", line)] == []
+
+
+def test_the_library_exports_what_the_headers_declare(build):
+    symbols = subprocess.check_output(
+        ["nm", "-D", "--defined-only", build / "libpumice.so"], text=True
+    )
+    declared = re.findall(r"PUMICE_API [^(;]*?(\w+)\(", code_of(HEADERS))
+    assert sorted(line.split()[-1] for line in symbols.splitlines()) == sorted(declared)
+
+
+def test_the_library_has_a_soname_and_does_not_link_the_loader(build):
+    dynamic = subprocess.check_output(["readelf", "-d", build / "libpumice.so"], text=True)
+    assert "[libpumice.so.0]" in dynamic
+    assert "libvulkan" not in dynamic
+
+
+@pytest.mark.parametrize("header", HEADERS, ids=lambda header: header.name)
+@pytest.mark.parametrize(
+    "compiler", ["cc -x c -std=c11", "c++ -x c++ -std=c++11", "c++ -x c++ -std=c++20"]
+)
+def test_each_header_compiles_alone(header, compiler):
+    source = f'#include "pumice/{header.name}"\n'
+    if "++11" not in compiler:  # the macros use designated initialisers
+        source += "pumice_device_options options = PUMICE_DEVICE_OPTIONS(.threads = 2);\n"
+    warnings = ["-Wall", "-Wpedantic", "-Werror", "-fsyntax-only"]
+    line = [*compiler.split(), *warnings, "-I", ROOT / "include", "-"]
+    subprocess.run(line, input=source, text=True, check=True)
+
+
+if __name__ == "__main__":
+    print("\n".join(interface()))
