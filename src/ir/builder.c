@@ -293,13 +293,21 @@ pm_value pm_weights(pm_builder *b, const pm_array *array)
     return intern(b, &draft, (pm_key){(uintptr_t)array->data, 0}, 0);
 }
 
+pm_value pm_retype_constant(pm_builder *b, pm_value constant, pumice_type type,
+                            const pm_shape *shape)
+{
+    if (!check_leaf(b, type, shape))
+        return pm_stand_in();
+    if (pm_type_bytes(constant->type, pm_count(constant)) <= SMALL_WEIGHTS)
+        return pm_constant(b, type, shape, constant->data);
+    pm_definition draft = {
+        .kind = PM_CONSTANT, .type = type, .shape = *shape, .data = constant->data};
+    return intern(b, &draft, constant->key, 0);
+}
+
 pm_value pm_reshape_constant(pm_builder *b, pm_value constant, const pm_shape *shape)
 {
-    if (pm_type_bytes(constant->type, pm_count(constant)) <= SMALL_WEIGHTS)
-        return pm_constant(b, constant->type, shape, constant->data);
-    pm_definition draft = {
-        .kind = PM_CONSTANT, .type = constant->type, .shape = *shape, .data = constant->data};
-    return intern(b, &draft, constant->key, 0);
+    return pm_retype_constant(b, constant, constant->type, shape);
 }
 
 static pm_value stored_literal(pm_builder *b, pumice_type type, pm_scalar value)

@@ -127,6 +127,10 @@ pm_value pm_weights(pm_builder *b, const pm_array *array);
 // Any other data. It is copied, and keyed by its content.
 pm_value pm_constant(pm_builder *b, pumice_type type, const pm_shape *shape, const void *data);
 
+// A PM_CONSTANT's bytes as elements of another type, in a shape that has as many bytes.
+pm_value pm_retype_constant(pm_builder *b, pm_value constant, pumice_type type,
+                            const pm_shape *shape);
+
 // Scalars. For a float type narrower than float32, the number keeps float32's precision.
 pm_value pm_literal(pm_builder *b, pumice_type type, pm_scalar value);
 pm_value pm_number(pm_builder *b, pumice_type type, double value);
