@@ -237,7 +237,7 @@ static pm_value intern(pm_builder *b, const pm_definition *draft, pm_key details
     return added ? value : pm_stand_in();
 }
 
-pm_value pm_define(pm_builder *b, const pm_definition *draft)
+pm_value pm_intern(pm_builder *b, const pm_definition *draft)
 {
     if (!pm_check_shape(b, &draft->shape))
         return pm_stand_in();
@@ -329,7 +329,7 @@ pm_value pm_literal(pm_builder *b, pumice_type type, pm_scalar value)
     pm_value wide = stored_literal(b, PUMICE_FLOAT32, value);
     pm_definition draft = {
         .kind = PM_MAP, .op = PM_OP_BITCAST, .type = type, .source_count = 1, .sources = &wide};
-    return pm_define(b, &draft);
+    return pm_intern(b, &draft);
 }
 
 pm_value pm_number(pm_builder *b, pumice_type type, double value)
@@ -382,7 +382,7 @@ pm_value pm_index(pm_builder *b, pumice_type type, const pm_shape *shape, int ax
     if (shape->dims[axis] == 1)
         return pm_full(b, type, shape, 0);
     pm_definition draft = {.kind = PM_INDEX, .type = type, .shape = *PM_SHAPE(shape->dims[axis])};
-    return pm_broadcast(b, pm_align(b, pm_define(b, &draft), shape->rank, axis), shape);
+    return pm_broadcast(b, pm_align(b, pm_intern(b, &draft), shape->rank, axis), shape);
 }
 
 pm_value pm_iota(pm_builder *b, int64_t count, int rank, int axis)

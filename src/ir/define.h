@@ -7,7 +7,7 @@
 // The value with this definition, which is added to the graph if it is new. The draft gives kind,
 // type, shape, sources and parameters, and nothing that it points to need last. A draft without
 // elements gives an empty constant; any other may have no empty source.
-pm_value pm_define(pm_builder *b, const pm_definition *draft);
+pm_value pm_intern(pm_builder *b, const pm_definition *draft);
 
 // Whether the builder has not failed, before or because x lacks this axis.
 bool pm_check_axis(pm_builder *b, pm_value x, int axis);

@@ -59,7 +59,7 @@ pm_value pm_gather(pm_builder *b, pm_value data, const pm_value *indices, int in
                            .sources = sources,
                            .indexing = indexing};
     pm_value view = gather_as_view(b, &draft);
-    return view ? view : pm_define(b, &draft);
+    return view ? view : pm_intern(b, &draft);
 }
 
 pm_value pm_scatter(pm_builder *b, pm_op op, pm_value base, pm_value updates,
@@ -85,7 +85,7 @@ pm_value pm_scatter(pm_builder *b, pm_op op, pm_value base, pm_value updates,
                            .source_count = 2 + index_count,
                            .sources = sources,
                            .indexing = indexing};
-    return pm_count(updates) == 0 ? base : pm_define(b, &draft);
+    return pm_count(updates) == 0 ? base : pm_intern(b, &draft);
 }
 
 pm_value pm_take(pm_builder *b, pm_value data, pm_value indices, int axis)

@@ -93,7 +93,7 @@ static pm_value define_map(pm_builder *b, pm_op op, pumice_type type, pm_value *
     draft.shape = drop_repeats(b, operands, count, shape);
     for (int k = 0; k < count; k++)
         operands[k] = pm_broadcast(b, operands[k], &draft.shape);
-    return pm_broadcast(b, pm_define(b, &draft), &shape);
+    return pm_broadcast(b, pm_intern(b, &draft), &shape);
 }
 
 // `result`, in the shape that it would have had with `other` as an operand.

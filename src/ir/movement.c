@@ -221,7 +221,7 @@ pm_value pm_concat(pm_builder *b, const pm_value *parts, size_t count, int axis)
         }
     }
     draft.sources = sources;
-    return draft.source_count == 1 ? sources[0] : pm_define(b, &draft);
+    return draft.source_count == 1 ? sources[0] : pm_intern(b, &draft);
 }
 
 pm_value pm_stack(pm_builder *b, const pm_value *parts, size_t count, int axis)

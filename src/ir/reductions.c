@@ -36,7 +36,7 @@ pm_value pm_reduce(pm_builder *b, pm_op op, pm_value x, uint32_t axes)
         return x;
     if (pm_count(x) == 0)
         return pm_splat(b, x->type, &draft.shape, pm_op_identity(draft.op, x->type));
-    return pm_define(b, &draft);
+    return pm_intern(b, &draft);
 }
 
 pm_value pm_mean(pm_builder *b, pm_value x, uint32_t axes)
@@ -69,7 +69,7 @@ pm_value pm_contract(pm_builder *b, pm_value x, pm_value y, uint32_t axes)
     sources[0] = pm_broadcast(b, pm_cast(b, x, wide), &shape);
     sources[1] = pm_broadcast(b, pm_cast(b, y, wide), &shape);
     draft.sources = sources;
-    return pm_cast(b, pm_define(b, &draft), type);
+    return pm_cast(b, pm_intern(b, &draft), type);
 }
 
 pm_value pm_scan(pm_builder *b, pm_op op, pm_value x, int axis)
@@ -83,7 +83,7 @@ pm_value pm_scan(pm_builder *b, pm_op op, pm_value x, int axis)
                            .sources = &x};
     if (!pm_check_axis(b, x, axis))
         return pm_stand_in();
-    return x->shape.dims[axis] == 1 ? x : pm_define(b, &draft);
+    return x->shape.dims[axis] == 1 ? x : pm_intern(b, &draft);
 }
 
 pm_value pm_sort(pm_builder *b, pm_value x, int axis, bool descending, int64_t kept)
@@ -100,5 +100,5 @@ pm_value pm_sort(pm_builder *b, pm_value x, int axis, bool descending, int64_t k
     draft.shape.dims[axis] = pm_min(kept, x->shape.dims[axis]);
     if (x->shape.dims[axis] == 1)
         return pm_full(b, PUMICE_INT32, &draft.shape, 0);
-    return pm_define(b, &draft);
+    return pm_intern(b, &draft);
 }

@@ -184,7 +184,7 @@ static pm_value define_reshape(pm_builder *b, pm_value x, const pm_shape *shape)
         return pm_reshape_constant(b, x, shape);
     pm_definition draft = {
         .kind = PM_RESHAPE, .type = x->type, .shape = *shape, .source_count = 1, .sources = &x};
-    return pm_define(b, &draft);
+    return pm_intern(b, &draft);
 }
 
 static pm_value define_view(pm_builder *b, view_draft *draft)
@@ -204,7 +204,7 @@ static pm_value define_view(pm_builder *b, view_draft *draft)
                           .source_count = 1,
                           .sources = &x,
                           .view = &draft->view};
-    return pm_define(b, &view);
+    return pm_intern(b, &view);
 }
 
 pm_value pm_apply_view(pm_builder *b, pm_value x, const pm_shape *shape, const pm_view *view)
