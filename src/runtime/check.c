@@ -11,6 +11,7 @@ typedef struct checker {
     size_t input_count;
     pumice_error *err;
     pumice_check_report *report;
+    uint32_t calls; // every session starts from the same count, and so draws the same numbers
 
     size_t count;
     int *ids;                       // each value that the outputs need, in the order of the nodes
@@ -70,6 +71,7 @@ static pumice_status compute(const checker *c, bool reference, size_t first, siz
                              pumice_session **session)
 {
     PM_TRY(pm_session_derive(c->session, reference, c->ids + first, count, session, c->err));
+    (*session)->calls = c->calls;
     pm_run run = {.session = *session, .err = c->err};
     return pm_session_run(&run, c->inputs, c->input_count, NULL);
 }
@@ -186,7 +188,7 @@ pumice_status pumice_session_check(pumice_session *session, const pumice_tensor 
         tolerance = session->precision == PUMICE_PRECISION_FP16 ? 3e-2 : 1e-3;
     *report = (pumice_check_report){.node = {"", ""}, .value_name = "", .tolerance = tolerance};
 
-    checker c = {session, inputs, input_count, error, report};
+    checker c = {session, inputs, input_count, error, report, session->calls};
     pm_arena arena = pm_arena_make(&session->device->allocator);
     pumice_session *reference = NULL;
     pumice_status status = check(&arena, &c, &reference);

@@ -214,11 +214,22 @@ pumice_status pm_run_segment(pm_call *call, pm_segment *segment)
     return status;
 }
 
+static pumice_status number_call(const pm_call *call)
+{
+    pumice_session *session = call->run->session;
+    pumice_error *err = call->run->err;
+    uint32_t number = session->calls++;
+    PM_TRY(pm_cells_grow(&call->level->cells, call->argument_count + 1, &session->arena, err));
+    return pm_tensor_assign(pm_cell(call, call->argument_count),
+                            &(pm_array){PUMICE_UINT32, {0}, &number}, err);
+}
+
 pumice_status pm_execute(pm_call *call)
 {
     pm_run *run = call->run;
     bool afresh = run->session->reference || (run->dump && call->level == run->session->levels);
     call->key = hash_shapes(call->routine->key, call, 0, call->argument_count);
+    PM_TRY(number_call(call));
 
     while (!call->finished) {
         pm_segment *segment = afresh ? NULL : pm_plans_find(&run->session->plans, call->key);

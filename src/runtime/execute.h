@@ -4,7 +4,7 @@
 
 #include "runtime/session.h"
 
-// One call of a routine. Its arguments are the first cells of its level.
+// One call of a routine. Its arguments are the first cells of its level, and its number the next.
 typedef struct pm_call {
     pm_run *run;
     const pm_routine *routine;

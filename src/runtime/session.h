@@ -30,6 +30,7 @@ struct pumice_session {
     pm_backend *gpu; // NULL on the CPU
     pm_workspace *cpu_workspace, *gpu_workspace;
     pm_plans plans;
+    uint32_t calls; // of routines so far; it seeds random operators
 
     pm_level levels[PM_MAX_CALL_DEPTH + 2];
     pm_cells unread_results;

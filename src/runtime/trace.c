@@ -19,6 +19,7 @@ typedef struct tracer {
     bool keep;
     pm_ledger ledger;
     size_t segments_begun, cell_count;
+    pm_value call_number;
     uint64_t running_ns;
 
     pm_segment *segment; // NULL while retracing one that has run
@@ -353,6 +354,11 @@ static void iterate(pm_walk *walk, const pm_iteration *iteration)
 
 /* ---- Routines ---- */
 
+static pm_value call_number(pm_builder *b)
+{
+    return ((tracer *)b->hooks.user)->call_number;
+}
+
 static pumice_status trace_main(tracer *t)
 {
     pm_builder *b = &t->walk.builder;
@@ -364,6 +370,7 @@ static pumice_status trace_main(tracer *t)
         return b->status;
     for (size_t i = 0; i < graph->input_count; i++)
         inputs[i] = take_operand(t);
+    t->call_number = take_tensor(t);
 
     pm_graph_call call = {.graph = graph,
                           .inputs = inputs,
@@ -411,6 +418,7 @@ static pumice_status trace_iteration(tracer *t)
         carried[i] = take_operand(t);
     for (size_t i = 0; i < pm_invariant_count(body); i++)
         invariants[i] = take_invariant(t, &routine->constants[i]);
+    t->call_number = take_tensor(t);
     pm_lower_iteration(&t->walk, body, number, carried, invariants, results);
     PM_TRY(b->status);
 
@@ -433,7 +441,7 @@ pumice_status pm_trace(pm_call *call, bool keep)
         .keep = keep,
     };
     t.ledger.builder = &t.walk.builder;
-    t.walk.builder.hooks = (pm_builder_hooks){&t, read_value, call_host};
+    t.walk.builder.hooks = (pm_builder_hooks){&t, read_value, call_host, call_number};
 
     pumice_status status = call->routine->output_ids ? trace_main(&t) : trace_iteration(&t);
     pm_segment_free(t.segment);
