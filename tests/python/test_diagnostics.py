@@ -1,0 +1,71 @@
+"""Profiles, dumps and the check against the reference."""
+
+import numpy as np
+import pumice
+from harness import assert_close, floats, model
+from pumice import diagnostics
+
+LAYERS = """g (float[8, 32] x) => (float[8, 32] y) {
+    [widen] a = MatMul(x, w)
+    [bend] b = Relu(a)
+    [mix] c = MatMul(b, w)
+    [shrink] d = MatMul(c, v)
+    y = Softmax(d)
+}"""
+FEED = {"x": floats(8, 32)}
+
+
+def layers(scale):
+    return model(LAYERS, w=floats(32, 32) * scale, v=floats(32, 32) / (200 * scale**2))
+
+
+def test_a_profile_has_each_dispatch_with_its_nodes(device):
+    session = pumice.InferenceSession(layers(1), device=device)
+    dispatches = diagnostics.profile(session, FEED)
+    first = dispatches[0]
+    assert first.nodes == [("widen", "MatMul"), ("bend", "Relu")]
+    assert (first.kind, first.sizes) == ("contract", "M=8 N=32 K=32")
+    assert first.flops >= 2 * 8 * 32 * 32
+    assert dispatches[-1].nodes[-1] == ("y", "Softmax")
+    assert {dispatch.device for dispatch in dispatches} == {session.device_info.id}
+    assert sum(dispatch.microseconds for dispatch in dispatches) > 0
+
+
+def test_a_dump_shows_each_stage_even_of_a_cached_plan(device):
+    session = pumice.InferenceSession(layers(1), device=device)
+    before = session.run(None, FEED)
+    texts = dict(diagnostics.dump(session, FEED))
+    assert "contract" in texts["primitives"] and "contract" in texts["kernels"]
+    assert ("void main()" in texts.get("glsl", "")) == (device != "cpu")
+    assert_close(session.run(None, FEED), before, tolerance=0)
+
+
+def test_check_finds_nothing_in_a_sound_run(device):
+    report = diagnostics.check(pumice.InferenceSession(layers(1), device=device), FEED)
+    assert (report.finding, report.values_compared, report.tolerance) == (None, 5, 1e-3)
+    assert report.error < 1e-4
+
+
+def test_check_names_the_first_node_beyond_the_tolerance(device):
+    text = """g (float[8, 2000] x) => (float[8, 8] y) {
+        [exact] t = Transpose(x)
+        [rounded] p = MatMul(x, t)
+        y = Neg(p)
+    }"""
+    session = pumice.InferenceSession(model(text), device=device)
+    report = diagnostics.check(session, {"x": floats(8, 2000)}, tolerance=1e-12)
+    assert (report.finding, report.node_index, report.value_name) == ("diverges", 1, "p")
+    assert report.node == ("rounded", "MatMul")
+    assert report.error > 1e-12
+
+
+def test_check_finds_an_overflow_of_fp16_that_fp32_nodes_cures(vulkan):
+    data = layers(100)
+    report = diagnostics.check(pumice.InferenceSession(data, device=vulkan, precision="fp16"), FEED)
+    assert report.finding
+    assert report.node.name in ("mix", "shrink")
+
+    names = ["mix", "shrink"]
+    cured = pumice.InferenceSession(data, device=vulkan, precision="fp16", fp32_nodes=names)
+    assert diagnostics.check(cured, FEED).finding is None
+    assert np.isfinite(cured.run(None, FEED)[0]).all()
