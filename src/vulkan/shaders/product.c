@@ -141,7 +141,7 @@ static void write_packed_weights(pm_writer *w, const pm_access *weights, bool ti
     pm_write_counters(w, &hook, PM_LOOP_OUTER, "g");
     pm_write(w, "    return %s;\n}\n\n", pm_address(w, &hook, &groups, false));
     if (tiles) {
-        pm_define(w, "WEIGHTS", pm_bind(w, weights->buffer, PM_VIEW_QUADS, PM_WEIGHTS_TILES));
+        pm_write_define(w, "WEIGHTS", pm_bind(w, weights->buffer, PM_VIEW_QUADS, PM_WEIGHTS_TILES));
         pm_write(w, "%s\n", pm_glsl_weights);
     } else {
         pm_write(w, "vec4 load_b(uint g, uint k, uint n)\n{\n    return %s;\n}\n\n",
@@ -246,7 +246,7 @@ pumice_status pm_write_product(pm_writer *w, const pm_vk_variant *variant, pumic
         pm_define_extent(w, extent_names[role], role);
     for (size_t k = PM_KNOB_UNROLL; k < PM_COUNT(knob_names); k++)
         pm_define_int(w, knob_names[k], knobs[k]);
-    pm_define(w, "VECTOR", pm_glsl_type(w, kernel->steps[kernel->anchor].type, true));
+    pm_write_define(w, "VECTOR", pm_glsl_type(w, kernel->steps[kernel->anchor].type, true));
     if (variant->family == PM_FAMILY_STAGED) {
         pm_define_int(w, "SUBGROUP", (int)caps->subgroup_size);
         pm_define_int(w, "MATRIX_M", (int)caps->matrix_m);
@@ -259,8 +259,8 @@ pumice_status pm_write_product(pm_writer *w, const pm_vk_variant *variant, pumic
         pm_ceil_div(knobs[PM_KNOB_TILE_M] * knobs[PM_KNOB_TILE_N] * 2, knobs[PM_KNOB_LANES_K]);
     int extras = write_epilogue(w);
     if (quads)
-        pm_define(w, "EARLY_EXTRAS",
-                  vectors * extras * 4 <= EARLY_EXTRAS_BUDGET ? "true" : "false");
+        pm_write_define(w, "EARLY_EXTRAS",
+                        vectors * extras * 4 <= EARLY_EXTRAS_BUDGET ? "true" : "false");
 
     int rows = knobs[PM_KNOB_TILE_M] * (portable ? 1 : (int)caps->matrix_m);
     int cols = knobs[PM_KNOB_TILE_N] * (portable ? 4 : (int)caps->matrix_n);

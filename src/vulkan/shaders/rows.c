@@ -210,7 +210,7 @@ static void write_reductions(pm_writer *w, const row_shape *shape, bool shares)
         list = pm_say(w, "%s \\\n    REDUCE(total%d, term%d, combine%d, %s(%s), partials%d)", list,
                       s, s, s, type, identity_of(w, step), array);
     }
-    pm_define(w, "REDUCTIONS", list);
+    pm_write_define(w, "REDUCTIONS", list);
 }
 
 // `given` is the anchor's value, if the template passes it.
@@ -239,13 +239,13 @@ static void write_ordered_hooks(pm_writer *w, const row_shape *shape)
     const pm_kernel *kernel = w->kernel;
     const pm_step *step = &kernel->steps[kernel->anchor];
     pumice_type type = kernel->steps[step->args[0]].type;
-    pm_define(w, "VALUE", pm_glsl_type(w, type, false));
+    pm_write_define(w, "VALUE", pm_glsl_type(w, type, false));
     write_term(w, shape, kernel->anchor, "term");
     if (kernel->kind == PM_KERNEL_SCAN) {
-        pm_define(w, "IDENTITY", identity_of(w, step));
+        pm_write_define(w, "IDENTITY", identity_of(w, step));
         write_combine(w, step, "combine", false);
     } else {
-        pm_define(w, "KEPT", pm_uint(w, kernel->kept, UINT32_MAX));
+        pm_write_define(w, "KEPT", pm_uint(w, kernel->kept, UINT32_MAX));
         const char *less =
             pm_formula(w, PM_OP_LESS, type, PUMICE_BOOL, (const char *[]){"low", "high"});
         pm_write(w, "bool precedes(VALUE %s, VALUE %s)\n{\n    return %s%s;\n}\n\n",
@@ -294,7 +294,7 @@ pumice_status pm_write_rows(pm_writer *w, const pm_vk_variant *variant, pumice_e
     pm_define_int(w, "UNROLL", unroll);
     pm_define_int(w, "ROW_WIDTH", shape.row_width);
     pm_define_int(w, "COL_WIDTH", shape.col_width);
-    pm_define(w, "ROWS_ADJACENT", adjacent ? "true" : "false");
+    pm_write_define(w, "ROWS_ADJACENT", adjacent ? "true" : "false");
     pm_define_int(w, "SHUFFLE_WIDTH", shuffled);
     pm_define_int(w, "SHARES", shares);
     pm_define_int(w, "STORES_ELEMENTS", shape.stores_elements);

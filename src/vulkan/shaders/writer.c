@@ -63,7 +63,7 @@ void pm_write(pm_writer *w, const char *format, ...)
     va_end(args);
 }
 
-void pm_define(pm_writer *w, const char *name, const char *value)
+void pm_write_define(pm_writer *w, const char *name, const char *value)
 {
     pm_text_printf(&w->defines, "#define %s %s\n", name, value);
 }
@@ -103,9 +103,9 @@ int64_t pm_padded_size(const pm_kernel *kernel, pm_loop_role role, uint32_t padd
 
 void pm_define_extent(pm_writer *w, const char *name, pm_loop_role role)
 {
-    pm_define(w, name,
-              pm_uint(w, pm_padded_size(w->kernel, role, w->padded_loops),
-                      pm_role_loops(w->kernel, role)));
+    pm_write_define(w, name,
+                    pm_uint(w, pm_padded_size(w->kernel, role, w->padded_loops),
+                            pm_role_loops(w->kernel, role)));
 }
 
 bool pm_is_image(const pm_vk_context *context, int buffer)
@@ -187,11 +187,11 @@ static void write_entry(pm_writer *w, int64_t groups)
     grid[0] = (uint32_t)pm_ceil_div(groups, grid[1]);
     grid[2] = 1;
     bool folded = grid[1] > 1;
-    pm_define(w, "GROUP",
-              folded ? "(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x)"
-                     : "gl_WorkGroupID.x");
-    pm_define(w, "SPARE_GROUP",
-              folded ? pm_say(w, "(GROUP >= %s)", pm_uint(w, groups, UINT32_MAX)) : "false");
+    pm_write_define(w, "GROUP",
+                    folded ? "(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x)"
+                           : "gl_WorkGroupID.x");
+    pm_write_define(w, "SPARE_GROUP",
+                    folded ? pm_say(w, "(GROUP >= %s)", pm_uint(w, groups, UINT32_MAX)) : "false");
 }
 
 pumice_status pm_finish_shader(pm_writer *w, const char *template_source, int threads,

@@ -40,7 +40,7 @@ const char *pm_say(pm_writer *w, const char *format, ...) PM_PRINTF(2, 3);
 
 // Append to the hooks, and to the definitions before them.
 void pm_write(pm_writer *w, const char *format, ...) PM_PRINTF(2, 3);
-void pm_define(pm_writer *w, const char *name, const char *value);
+void pm_write_define(pm_writer *w, const char *name, const char *value);
 void pm_define_int(pm_writer *w, const char *name, int value);
 
 // A uint expression, modulo 2^32: a literal if the shader is specialised or the loops that it comes
