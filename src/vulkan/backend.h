@@ -21,7 +21,7 @@ enum {
 // The highest tier of matrix kernels that may be used.
 typedef enum pm_vk_matrices {
     PM_VK_MATRICES_ALL,
-    PM_VK_MATRICES_KHR,
+    PM_VK_MATRICES_KHR, // nothing that depends on which lane holds which element
     PM_VK_MATRICES_OFF,
 } pm_vk_matrices;
 
@@ -31,15 +31,18 @@ typedef struct pm_vk_dump {
     int kernel;          // its index in the program
     int variant;         // its place in the tuner's list, from 0
     const char *name;    // of the variant
-    const char *source;  // GLSL; NULL when this reports a time
-    double microseconds; // of one dispatch and its barrier; 0 when this reports a source
+    const char *source;  // GLSL; NULL for a tuner's candidate
+    double microseconds; // a candidate's dispatch and barrier; 0 otherwise
+    const char *failure; // why a candidate could not be built, or NULL
 } pm_vk_dump;
 
 // Ways to make one driver behave like the others, and to check our use of it.
 typedef struct pm_vk_testing {
-    // Only the limits that Vulkan guarantees, and no optional feature. Host-visible memory is
-    // treated as not coherent and as apart from the device's, and fresh memory is filled with NaN.
+    // Vulkan 1.1 with the limits that it guarantees, and no optional feature. Host-visible memory
+    // is treated as not coherent and as apart from the device's. It implies `poison`.
     bool clamp;
+    // Fresh memory is filled with NaN, and so are the temporaries and outputs before each run.
+    bool poison;
     // The validation layer with synchronization validation. An error that it reports is counted,
     // and fails the call with its message. Opening fails if the layer is not installed.
     bool validate;

@@ -1,0 +1,137 @@
+// The back end's calls. Each one that reaches the driver also fails if validation has objected.
+#include "vulkan/backend.h"
+
+#include "base/integers.h"
+#include "vulkan/executable.h"
+#include "vulkan/probe.h"
+#include "vulkan/resident.h"
+#include "vulkan/selection.h"
+
+// An objection explains more than the failure that may follow from it.
+static pumice_status validated(pm_vk_device *device, pumice_status status, pumice_error *err)
+{
+    PM_TRY(pm_vk_validation_status(&device->instance, err));
+    return status;
+}
+
+static void close_device(pm_backend *backend)
+{
+    pm_vk_device *device = (pm_vk_device *)backend;
+    if (!device)
+        return;
+    pm_vk_transfers_free(device);
+    pm_vk_pipelines_free(device);
+    pm_vk_forget_all(device);
+    pm_vk_device_free(device);
+}
+
+static pm_target target(const pm_backend *backend, pumice_precision precision)
+{
+    const pm_vk_capabilities *caps = &((const pm_vk_device *)backend)->caps;
+    return (pm_target){
+        .narrow_floats = precision == PUMICE_PRECISION_FP16 && caps->half_storage,
+        .small_stores = false,
+        .vector_length = 8,
+        .max_buffers = (int)pm_min(caps->max_buffers, 16),
+        .max_row = 16384,
+    };
+}
+
+static const char *refusal(const pm_backend *backend, const pm_program *program,
+                           const pm_kernel *kernel)
+{
+    return pm_vk_refusal(&((const pm_vk_device *)backend)->caps, program, kernel);
+}
+
+static pm_backend_counters counters(pm_backend *backend)
+{
+    pm_vk_device *device = (pm_vk_device *)backend;
+    return (pm_backend_counters){
+        .shaders_compiled = atomic_load(&device->shaders_compiled),
+        .pipelines_created = atomic_load(&device->pipelines_created),
+        .kernels_tuned = atomic_load(&device->kernels_tuned),
+        .validation_errors = atomic_load(&device->instance.validation_errors),
+        .device_allocations = atomic_load(&device->allocations),
+        .device_bytes = atomic_load(&device->allocated_bytes),
+    };
+}
+
+static pumice_status create_workspace(pm_backend *backend, pm_workspace **out, pumice_error *err)
+{
+    *out = NULL;
+    return pm_vk_workspace_create((pm_vk_device *)backend, out, err);
+}
+
+static pumice_status compile(pm_workspace *workspace, pm_program *program,
+                             const pm_compile_options *options, pm_executable **out,
+                             pumice_error *err)
+{
+    *out = NULL;
+    pumice_status status =
+        validated(workspace->device, pm_vk_compile(workspace, program, options, out, err), err);
+    if (status != PUMICE_OK) {
+        pm_vk_executable_free(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
+static pumice_status run(pm_executable *executable, const pm_port *inputs, const pm_port *outputs,
+                         pm_kernel_report *reports, pumice_error *err)
+{
+    pumice_status status = pm_vk_run(executable, inputs, outputs, err);
+    if (status == PUMICE_OK && reports)
+        status = pm_vk_profile(executable, reports, err);
+    return validated(executable->workspace->device, status, err);
+}
+
+static pumice_status create_resident(pm_backend *backend, size_t bytes, pm_resident **out,
+                                     pumice_error *err)
+{
+    *out = NULL;
+    return pm_vk_resident_create((pm_vk_device *)backend, bytes, out, err);
+}
+
+static pumice_status read_resident(pm_resident *resident, void *data, size_t bytes,
+                                   pumice_error *err)
+{
+    return validated(resident->device, pm_vk_resident_read(resident, data, bytes, err), err);
+}
+
+static pumice_status write_resident(pm_resident *resident, const void *data, size_t bytes,
+                                    pumice_error *err)
+{
+    pumice_status status =
+        pm_vk_resident_write(resident, PUMICE_UINT8, data, PUMICE_UINT8, (int64_t)bytes, err);
+    return validated(resident->device, status, err);
+}
+
+static const pm_backend_calls calls = {
+    .close = close_device,
+    .target = target,
+    .refusal = refusal,
+    .counters = counters,
+    .create_workspace = create_workspace,
+    .free_workspace = pm_vk_workspace_free,
+    .compile = compile,
+    .free_executable = pm_vk_executable_free,
+    .run = run,
+    .create_resident = create_resident,
+    .free_resident = pm_vk_resident_free,
+    .read_resident = read_resident,
+    .write_resident = write_resident,
+};
+
+pumice_status pm_vk_open(const pm_vk_options *options, pm_backend **out, pumice_error *err)
+{
+    *out = NULL;
+    pm_vk_device *device;
+    PM_TRY(pm_vk_device_create(options, &device, err));
+    device->backend.calls = &calls;
+    pumice_status status = validated(device, pm_vk_probe(device, err), err);
+    if (status == PUMICE_OK)
+        *out = &device->backend;
+    else
+        close_device(&device->backend);
+    return status;
+}

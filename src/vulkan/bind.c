@@ -1,0 +1,251 @@
+// Gives an executable's ports and temporaries their memory, and records its submissions.
+#include <math.h>
+
+#include "vulkan/executable.h"
+#include "vulkan/resident.h"
+
+enum {
+    // Across a bus, a kernel writes an output this small sooner than a copy after it would.
+    SMALL_OUTPUT_BYTES = 32 << 10,
+    // Larger ports may turn out to be resident, so their staging waits for the first run.
+    EAGER_PORT_BYTES = 64 << 20,
+    // A map may read each element of an input this often across a bus. Padding adds some reads.
+    MOST_READS_IN_PLACE = 3,
+};
+
+static int port_count(const pm_program *program)
+{
+    return program->input_count + program->output_count;
+}
+
+static bool is_input(const pm_program *program, int port)
+{
+    return port < program->input_count;
+}
+
+// Counts the elements that kernels read from each port; infinity unless they all are maps.
+static void count_reads(const pm_program *program, double *reads)
+{
+    for (int k = 0; k < program->kernel_count; k++) {
+        const pm_kernel *kernel = &program->kernels[k];
+        if (kernel->kind == PM_KERNEL_SCATTER && kernel->store.buffer < port_count(program))
+            reads[kernel->store.buffer] = INFINITY;
+        for (const pm_step *step = kernel->steps; step < kernel->steps + kernel->step_count; step++)
+            if (step->kind == PM_STEP_LOAD && step->access->buffer < port_count(program))
+                reads[step->access->buffer] += kernel->kind == PM_KERNEL_MAP
+                                                   ? (double)pm_role_size(kernel, PM_LOOP_OUTER)
+                                                   : INFINITY;
+    }
+}
+
+static pumice_status plan_ports(pm_executable *e, pumice_error *err)
+{
+    const pm_program *program = e->program;
+    const pm_vk_device *device = e->workspace->device;
+    double *reads = PM_NEW(&e->arena, double, port_count(program));
+    if (!reads)
+        return pm_out_of_memory(err);
+    count_reads(program, reads);
+
+    e->input_memory = device->unified ? PM_VK_DEVICE_MAPPED : PM_VK_HOST_CACHED;
+    for (int p = 0; p < port_count(program); p++) {
+        const pm_buffer *buffer = &program->buffers[p];
+        pm_vk_port *port = &e->ports[p];
+        port->bytes = pm_type_bytes(buffer->storage, buffer->count);
+        if (!is_input(program, p))
+            port->in_place =
+                reads[p] == 0 && (device->unified || port->bytes <= SMALL_OUTPUT_BYTES);
+        else if (reads[p] > 0)
+            port->in_place = reads[p] <= MOST_READS_IN_PLACE * (double)buffer->count;
+        else
+            port->bytes = 0;
+    }
+    return PUMICE_OK;
+}
+
+// Whether commands copy between the port's staging memory and where its kernels use it.
+static bool is_copied(const pm_executable *e, int p)
+{
+    bool on_device = is_input(e->program, p) && e->input_memory == PM_VK_DEVICE_MAPPED;
+    return e->ports[p].staging && !e->ports[p].in_place && !on_device;
+}
+
+// The resident that kernels can use as it is, or NULL. One that is narrower than its buffer's
+// storage goes through the host.
+static const pm_resident *usable_resident(const pm_executable *e, int p, const pm_port *inputs,
+                                          const pm_port *outputs)
+{
+    const pm_program *program = e->program;
+    if (!e->ports[p].bytes || program->buffers[p].storage != program->buffers[p].type)
+        return NULL;
+    return is_input(program, p) ? inputs[p].resident : outputs[p - program->input_count].resident;
+}
+
+static pumice_status place_port(pm_executable *e, int p, const pm_resident *resident,
+                                pumice_error *err)
+{
+    pm_vk_port *port = &e->ports[p];
+    port->resident = resident ? resident->serial : 0;
+    port->staging = NULL;
+    if (!port->bytes)
+        return PUMICE_OK;
+
+    const pm_vk_slice *slice = resident ? resident->slice : NULL;
+    if (!slice) {
+        pm_vk_memory_kind kind = is_input(e->program, p) ? e->input_memory : PM_VK_HOST_CACHED;
+        PM_TRY(pm_vk_area(e->workspace, kind, (size_t)p, port->bytes, &slice, err));
+        port->staging = slice;
+    }
+    if (is_copied(e, p))
+        PM_TRY(pm_vk_area(e->workspace, PM_VK_ON_DEVICE, (size_t)e->plan.chunk_count + (size_t)p,
+                          port->bytes, &slice, err));
+    if (slice->size < port->bytes)
+        return pm_fail(err, PUMICE_INVALID_ARGUMENT,
+                       "a tensor on the device is smaller than the %zu bytes that the run needs",
+                       port->bytes);
+    e->places[p] = pm_vk_place_in(slice, 0, port->bytes);
+    return PUMICE_OK;
+}
+
+static pumice_status place_temporaries(pm_executable *e, pumice_error *err)
+{
+    const pm_program *program = e->program;
+    for (int k = 0; k < program->kernel_count; k++) {
+        int b = program->kernels[k].store.buffer;
+        const pm_buffer *buffer = &program->buffers[b];
+        const pm_vk_home *home = &e->homes[b];
+        if (home->image) {
+            e->places[b] = home->image->image.place;
+        } else if (buffer->kind == PM_BUFFER_TEMPORARY) {
+            const pm_vk_slice *chunk;
+            PM_TRY(pm_vk_area(e->workspace, PM_VK_ON_DEVICE, (size_t)home->chunk,
+                              e->plan.chunk_bytes[home->chunk], &chunk, err));
+            e->places[b] =
+                pm_vk_place_in(chunk, home->offset, pm_type_bytes(buffer->storage, buffer->count));
+        }
+    }
+    return PUMICE_OK;
+}
+
+pumice_status pm_vk_prepare_memory(pm_executable *executable, pumice_error *err)
+{
+    PM_TRY(plan_ports(executable, err));
+    PM_TRY(place_temporaries(executable, err));
+    uint64_t bytes = 0;
+    for (int p = 0; p < port_count(executable->program); p++)
+        bytes += executable->ports[p].bytes;
+    for (int p = 0; bytes <= EAGER_PORT_BYTES && p < port_count(executable->program); p++)
+        PM_TRY(place_port(executable, p, NULL, err));
+    return PUMICE_OK;
+}
+
+typedef struct recording {
+    const pm_executable *executable;
+    const pm_vk_device *device;
+    uint32_t submission;
+    int barriers; // between stages, so far
+} recording;
+
+static void record_poison(const recording *r, VkCommandBuffer buffer)
+{
+    const pm_executable *e = r->executable;
+    for (int b = e->program->input_count; b < e->program->buffer_count; b++) {
+        if (e->homes[b].image)
+            pm_vk_image_fill(r->device, buffer, &e->homes[b].image->image, NAN);
+        else if (e->places[b].range.buffer)
+            pm_vk_fill(r->device, buffer, e->places[b], UINT32_MAX);
+        else
+            continue;
+        // Temporaries overlap, so even these follow each other.
+        pm_vk_barrier(r->device, buffer, PM_VK_COPIES, PM_VK_COPIES | PM_VK_KERNELS);
+    }
+}
+
+static void record_inputs(const recording *r, VkCommandBuffer buffer)
+{
+    const pm_executable *e = r->executable;
+    bool any = false;
+    for (int p = 0; p < e->program->input_count; p++) {
+        if (is_copied(e, p)) {
+            pm_vk_copy(r->device, buffer, e->places[p],
+                       pm_vk_place_in(e->ports[p].staging, 0, e->ports[p].bytes));
+            any = true;
+        }
+    }
+    if (any)
+        pm_vk_barrier(r->device, buffer, PM_VK_COPIES, PM_VK_KERNELS);
+}
+
+static void record_outputs(const recording *r, VkCommandBuffer buffer)
+{
+    const pm_executable *e = r->executable;
+    VkPipelineStageFlags writers = 0;
+    for (int p = e->program->input_count; p < port_count(e->program); p++) {
+        if (is_copied(e, p)) {
+            if (!(writers & PM_VK_COPIES))
+                pm_vk_barrier(r->device, buffer, PM_VK_KERNELS, PM_VK_COPIES);
+            pm_vk_copy(r->device, buffer, pm_vk_place_in(e->ports[p].staging, 0, e->ports[p].bytes),
+                       e->places[p]);
+            writers |= PM_VK_COPIES;
+        } else if (e->ports[p].staging) {
+            writers |= PM_VK_KERNELS;
+        }
+    }
+    if (writers)
+        pm_vk_barrier(r->device, buffer, writers, PM_VK_HOST);
+}
+
+// A barrier reaches back into earlier submissions, so a split needs none of its own.
+static void record_submission(void *context, VkCommandBuffer buffer)
+{
+    recording *r = context;
+    const pm_executable *e = r->executable;
+    const pm_vk_testing *testing = &r->device->options.testing;
+    if (r->submission == 0 && testing->poison)
+        record_poison(r, buffer);
+    if (r->submission == 0)
+        record_inputs(r, buffer);
+
+    const pm_kernel *kernels = e->program->kernels;
+    for (int k = e->starts[r->submission]; k < e->starts[r->submission + 1]; k++) {
+        bool new_stage = k > 0 && kernels[k].stage != kernels[k - 1].stage;
+        if (new_stage && ++r->barriers != testing->drop_barrier)
+            pm_vk_barrier(r->device, buffer, PM_VK_KERNELS, PM_VK_KERNELS);
+        pm_vk_record_dispatch(r->device, buffer, &e->dispatches[k]);
+    }
+    if (r->submission + 1 == e->submission_count)
+        record_outputs(r, buffer);
+}
+
+static bool is_bound(const pm_executable *e, const pm_port *inputs, const pm_port *outputs)
+{
+    if (!e->recorded || e->moves != e->workspace->moves)
+        return false;
+    for (int p = 0; p < port_count(e->program); p++) {
+        const pm_resident *resident = usable_resident(e, p, inputs, outputs);
+        if (e->ports[p].resident != (resident ? resident->serial : 0))
+            return false;
+    }
+    return true;
+}
+
+pumice_status pm_vk_bind(pm_executable *executable, const pm_port *inputs, const pm_port *outputs,
+                         pumice_error *err)
+{
+    pm_executable *e = executable;
+    if (is_bound(e, inputs, outputs))
+        return PUMICE_OK;
+    e->recorded = false;
+    PM_TRY(place_temporaries(e, err));
+    for (int p = 0; p < port_count(e->program); p++)
+        PM_TRY(place_port(e, p, usable_resident(e, p, inputs, outputs), err));
+
+    recording r = {e, e->workspace->device};
+    for (int k = 0; k < e->program->kernel_count; k++)
+        pm_vk_write_set(r.device, &e->dispatches[k], e->launches[k].places);
+    for (; r.submission < e->submission_count; r.submission++)
+        PM_TRY(pm_vk_record(r.device, e->submissions[r.submission], record_submission, &r, err));
+    e->recorded = true;
+    e->moves = e->workspace->moves;
+    return PUMICE_OK;
+}

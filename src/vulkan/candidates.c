@@ -1,0 +1,88 @@
+#include "vulkan/candidates.h"
+
+static pumice_status generate(void *context, size_t index, pm_vk_worker *worker)
+{
+    const pm_vk_candidates *candidates = context;
+    pm_vk_candidate *c = &candidates->items[index];
+    if (c->pipeline)
+        return PUMICE_OK;
+    c->shader = (pm_vk_shader){0};
+    PM_TRY(pm_vk_generate(&worker->arena, candidates->context, c->choice->kernel,
+                          &c->choice->variants[c->variant], &c->shader, &worker->error));
+    return pm_vk_pipeline_find(candidates->device, &c->shader, candidates->trial, &c->pipeline,
+                               &c->fresh, &worker->error);
+}
+
+pumice_status pm_vk_generate_candidates(pm_vk_candidates *candidates, pm_vk_workers *workers,
+                                        pumice_error *err)
+{
+    pm_vk_tasks tasks = {generate, candidates, candidates->count};
+    return pm_vk_run_tasks(workers, tasks, (pm_vk_tasks){0}, err);
+}
+
+static pumice_status build(void *context, size_t index, pm_vk_worker *worker)
+{
+    pm_vk_candidates *candidates = context;
+    pm_vk_candidate *c = &candidates->items[index];
+    if (c->fresh)
+        (void)pm_vk_pipeline_build(candidates->device, c->pipeline, &c->shader, NULL);
+    size_t done = atomic_fetch_add(&candidates->done, 1) + 1;
+    if (worker->is_caller && candidates->progress)
+        candidates->progress(candidates->progress_user, done);
+    return PUMICE_OK;
+}
+
+pm_vk_tasks pm_vk_building_tasks(pm_vk_candidates *candidates)
+{
+    bool any = false;
+    for (size_t i = 0; i < candidates->count; i++)
+        any |= candidates->items[i].fresh;
+    return (pm_vk_tasks){build, candidates, any ? candidates->count : 0};
+}
+
+static uint64_t parameter_bytes(const pm_vk_candidate *candidate)
+{
+    return candidate->shader.parameter_count * sizeof(uint32_t);
+}
+
+pumice_status pm_vk_place_parameters(pm_vk_device *device, pm_vk_candidate *items, size_t count,
+                                     pm_vk_slice **slice, pumice_error *err)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += pm_vk_align(parameter_bytes(&items[i]));
+    if (bytes == 0)
+        return PUMICE_OK;
+    PM_TRY(pm_vk_allocate(device, PM_VK_ON_DEVICE, bytes, slice, err));
+
+    uint64_t offset = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (parameter_bytes(&items[i]))
+            items[i].parameters = pm_vk_place_in(*slice, offset, parameter_bytes(&items[i]));
+        offset += pm_vk_align(parameter_bytes(&items[i]));
+    }
+    return PUMICE_OK;
+}
+
+void pm_vk_record_parameters(const pm_vk_device *device, VkCommandBuffer buffer,
+                             const pm_vk_candidate *items, size_t count)
+{
+    for (const pm_vk_candidate *c = items; c < items + count; c++)
+        if (parameter_bytes(c))
+            device->vk->CmdUpdateBuffer(buffer, c->parameters.range.buffer,
+                                        c->parameters.range.offset, parameter_bytes(c),
+                                        c->shader.parameters);
+}
+
+pm_vk_dispatch pm_vk_dispatch_of(const pm_vk_candidate *candidate)
+{
+    const uint32_t *groups = candidate->shader.groups;
+    return (pm_vk_dispatch){candidate->pipeline, {groups[0], groups[1], groups[2]}};
+}
+
+void pm_vk_release_candidates(pm_vk_candidates *candidates)
+{
+    for (size_t i = 0; i < candidates->count; i++)
+        pm_vk_pipeline_release(candidates->device, candidates->items[i].pipeline);
+    candidates->count = 0;
+}

@@ -1,0 +1,52 @@
+// Variants of kernels on their way to pipelines: generated and built on all the workers.
+#ifndef PUMICE_VULKAN_CANDIDATES_H
+#define PUMICE_VULKAN_CANDIDATES_H
+
+#include "vulkan/commands.h"
+#include "vulkan/dispatch.h"
+#include "vulkan/selection.h"
+#include "vulkan/workers.h"
+
+typedef struct pm_vk_candidate {
+    pm_vk_choice *choice;
+    int variant;
+    pm_vk_shader shader;
+    pm_vk_pipeline *pipeline; // held; NULL before the shader is generated
+    bool fresh;               // nobody had asked for that pipeline before
+    pm_vk_place parameters;
+} pm_vk_candidate;
+
+typedef struct pm_vk_candidates {
+    pm_vk_device *device;
+    const pm_vk_context *context;
+    pm_vk_candidate *items;
+    size_t count;
+    bool trial; // see pm_vk_pipeline
+
+    // Called on the caller's thread, with the number of tasks that are done. May be NULL.
+    void (*progress)(void *user, size_t done);
+    void *progress_user;
+    atomic_size_t done;
+} pm_vk_candidates;
+
+// For each one that has no pipeline, generates the shader in the workers' arenas and finds one.
+pumice_status pm_vk_generate_candidates(pm_vk_candidates *candidates, pm_vk_workers *workers,
+                                        pumice_error *err);
+
+// Tasks that build the fresh pipelines. They never fail: call pm_vk_pipeline_build on each
+// afterwards, which gives the outcome, and waits for those that another session is building.
+pm_vk_tasks pm_vk_building_tasks(pm_vk_candidates *candidates);
+
+// Allocates a slice for the parameters of these candidates, unless they have none. Then
+// pm_vk_record_parameters fills it, for use in later submissions.
+pumice_status pm_vk_place_parameters(pm_vk_device *device, pm_vk_candidate *items, size_t count,
+                                     pm_vk_slice **slice, pumice_error *err);
+void pm_vk_record_parameters(const pm_vk_device *device, VkCommandBuffer buffer,
+                             const pm_vk_candidate *items, size_t count);
+
+// Without its descriptor set.
+pm_vk_dispatch pm_vk_dispatch_of(const pm_vk_candidate *candidate);
+
+void pm_vk_release_candidates(pm_vk_candidates *candidates);
+
+#endif

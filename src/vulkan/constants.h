@@ -1,0 +1,45 @@
+// A workspace's constants on the device: packed and uploaded once, for all its executables.
+#ifndef PUMICE_VULKAN_CONSTANTS_H
+#define PUMICE_VULKAN_CONSTANTS_H
+
+#include "vulkan/commands.h"
+#include "vulkan/image.h"
+#include "vulkan/workers.h"
+
+typedef struct pm_vk_constant {
+    pm_vk_place place;
+    pm_key key;
+    pm_vk_image image; // zeroed for a buffer
+    struct pm_vk_slab *slab;
+    struct pm_vk_constant *next; // in the slab
+} pm_vk_constant;
+
+typedef struct pm_vk_constants {
+    pm_vk_commands *commands;
+    pm_table by_key;
+    struct pm_vk_slab *slabs; // constants that were uploaded together, and are freed together
+} pm_vk_constants;
+
+// Allocates nothing.
+pm_vk_constants pm_vk_constants_make(pm_vk_commands *commands, const pumice_allocator *allocator);
+void pm_vk_constants_free(pm_vk_constants *constants);
+
+// A kernel's binding of a constant buffer.
+typedef struct pm_vk_constant_need {
+    const pm_kernel *kernel;
+    pm_vk_binding binding;
+    pm_vk_constant *constant; // the result
+} pm_vk_constant_need;
+
+// Finds or uploads each. The workers run `meanwhile` beside the packing.
+pumice_status pm_vk_load_constants(pm_vk_constants *constants, const pm_vk_context *context,
+                                   pm_vk_constant_need *needs, size_t count, pm_vk_workers *workers,
+                                   pm_vk_tasks meanwhile, pumice_error *err);
+
+// A constant that nobody holds stays for later executables, but pm_vk_trim_constants may free it:
+// those that depend on a shape would otherwise pile up.
+void pm_vk_hold_constant(pm_vk_constant *constant);
+void pm_vk_release_constant(pm_vk_constant *constant);
+void pm_vk_trim_constants(pm_vk_constants *constants);
+
+#endif

@@ -1,0 +1,85 @@
+#include "vulkan/dispatch.h"
+
+#include "base/integers.h"
+
+static pumice_status create_pool(const pm_vk_device *device, const pm_vk_dispatch *dispatches,
+                                 size_t count, VkDescriptorPool *pool, pumice_error *err)
+{
+    VkDescriptorPoolSize sizes[] = {
+        // A pool's sizes may not be 0.
+        {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1},
+        {VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, 1},
+        {VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER, 1},
+        {VK_DESCRIPTOR_TYPE_STORAGE_IMAGE, 1},
+    };
+    for (size_t i = 0; i < count; i++)
+        for (uint32_t d = 0; d < dispatches[i].pipeline->descriptor_count; d++)
+            for (size_t s = 0; s < PM_COUNT(sizes); s++)
+                sizes[s].descriptorCount += sizes[s].type == dispatches[i].pipeline->types[d];
+
+    VkDescriptorPoolCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
+        .maxSets = (uint32_t)count,
+        .poolSizeCount = PM_COUNT(sizes),
+        .pPoolSizes = sizes,
+    };
+    return PM_VK_CREATE(device->vk, err, CreateDescriptorPool, pool, device->handle, &info);
+}
+
+pumice_status pm_vk_allocate_sets(const pm_vk_device *device, pm_arena *scratch,
+                                  pm_vk_dispatch *dispatches, size_t count, VkDescriptorPool *pool,
+                                  pumice_error *err)
+{
+    if (count == 0)
+        return PUMICE_OK;
+    VkDescriptorSetLayout *layouts = PM_NEW(scratch, VkDescriptorSetLayout, count);
+    VkDescriptorSet *sets = PM_NEW(scratch, VkDescriptorSet, count);
+    if (!layouts || !sets)
+        return pm_out_of_memory(err);
+    for (size_t i = 0; i < count; i++)
+        layouts[i] = dispatches[i].pipeline->set_layout;
+
+    PM_TRY(create_pool(device, dispatches, count, pool, err));
+    VkDescriptorSetAllocateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
+        .descriptorPool = *pool,
+        .descriptorSetCount = (uint32_t)count,
+        .pSetLayouts = layouts,
+    };
+    PM_TRY(PM_VK_CALL(device->vk, err, AllocateDescriptorSets, device->handle, &info, sets));
+    for (size_t i = 0; i < count; i++)
+        dispatches[i].set = sets[i];
+    return PUMICE_OK;
+}
+
+void pm_vk_write_set(const pm_vk_device *device, const pm_vk_dispatch *dispatch,
+                     const pm_vk_place *const *places)
+{
+    const pm_vk_pipeline *pipeline = dispatch->pipeline;
+    VkWriteDescriptorSet writes[PM_VK_MAX_BINDINGS + 1];
+    VkDescriptorImageInfo images[PM_VK_MAX_BINDINGS + 1];
+    for (uint32_t i = 0; i < pipeline->descriptor_count; i++) {
+        images[i] =
+            (VkDescriptorImageInfo){device->sampler, places[i]->view, VK_IMAGE_LAYOUT_GENERAL};
+        writes[i] = (VkWriteDescriptorSet){
+            .sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
+            .dstSet = dispatch->set,
+            .dstBinding = i,
+            .descriptorCount = 1,
+            .descriptorType = pipeline->types[i],
+            .pImageInfo = &images[i],
+            .pBufferInfo = &places[i]->range,
+        };
+    }
+    device->vk->UpdateDescriptorSets(device->handle, pipeline->descriptor_count, writes, 0, NULL);
+}
+
+void pm_vk_record_dispatch(const pm_vk_device *device, VkCommandBuffer buffer,
+                           const pm_vk_dispatch *dispatch)
+{
+    const pm_vk_loader *vk = device->vk;
+    vk->CmdBindPipeline(buffer, VK_PIPELINE_BIND_POINT_COMPUTE, dispatch->pipeline->handle);
+    vk->CmdBindDescriptorSets(buffer, VK_PIPELINE_BIND_POINT_COMPUTE, dispatch->pipeline->layout, 0,
+                              1, &dispatch->set, 0, NULL);
+    vk->CmdDispatch(buffer, dispatch->groups[0], dispatch->groups[1], dispatch->groups[2]);
+}

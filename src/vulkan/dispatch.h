@@ -1,0 +1,26 @@
+// A dispatch: a pipeline with its descriptors and its grid.
+#ifndef PUMICE_VULKAN_DISPATCH_H
+#define PUMICE_VULKAN_DISPATCH_H
+
+#include "vulkan/memory.h"
+#include "vulkan/pipeline.h"
+
+typedef struct pm_vk_dispatch {
+    const pm_vk_pipeline *pipeline;
+    uint32_t groups[3];
+    VkDescriptorSet set;
+} pm_vk_dispatch;
+
+// Gives each dispatch a set from a new pool, which the caller destroys even after a failure.
+pumice_status pm_vk_allocate_sets(const pm_vk_device *device, pm_arena *scratch,
+                                  pm_vk_dispatch *dispatches, size_t count, VkDescriptorPool *pool,
+                                  pumice_error *err);
+
+// One place for each descriptor. Commands that were recorded with the set become invalid.
+void pm_vk_write_set(const pm_vk_device *device, const pm_vk_dispatch *dispatch,
+                     const pm_vk_place *const *places);
+
+void pm_vk_record_dispatch(const pm_vk_device *device, VkCommandBuffer buffer,
+                           const pm_vk_dispatch *dispatch);
+
+#endif
