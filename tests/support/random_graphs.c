@@ -1,0 +1,254 @@
+#include "support/random_graphs.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/integers.h"
+
+static const pumice_type f32 = PUMICE_FLOAT32;
+
+static pm_shape random_shape(trial *t, int rank, int64_t most)
+{
+    pm_shape shape = {.rank = rank};
+    int long_axis = (int)draw(t, 0, rank - 1);
+    for (int d = 0; d < rank; d++) {
+        shape.dims[d] = d == long_axis ? 1 : draw(t, 1, 9);
+        most /= shape.dims[d];
+    }
+    shape.dims[long_axis] = draw(t, 1, pm_max(2, draw(t, 0, 3) ? pm_min(most, 70) : most));
+    return shape;
+}
+
+static pm_value random_view(trial *t, pm_value x)
+{
+    int axis = (int)draw(t, 0, pm_rank(x) - 1);
+    int64_t before = draw(t, 0, 3), after = draw(t, 0, 3);
+    switch (draw(t, 0, 4)) {
+    case 0:
+        return pm_move_axis(t->b, x, axis, (int)draw(t, 0, pm_rank(x) - 1));
+    case 1:
+        return pm_reverse(t->b, x, axis);
+    case 2:
+        return pm_pad(t->b, x, axis, before, after, (pm_scalar){.f = 0.25 * (double)before});
+    case 3:
+        return pm_strided_slice(t->b, x, axis, 0, (pm_dim(x, axis) + 1) / 2, 2);
+    default:
+        return x;
+    }
+}
+
+static pm_value random_operand(trial *t, int64_t most)
+{
+    pm_shape shape = random_shape(t, (int)draw(t, 1, 4), most);
+    pm_value x = random_view(t, random_input(t, f32, &shape));
+    return random_view(t, draw(t, 0, 1) ? x : pm_affine(t->b, x, 1.5, 0.5));
+}
+
+pm_value random_map(trial *t)
+{
+    pm_value x = random_operand(t, 40000);
+    pm_shape thin = x->shape;
+    for (int d = 0; d < thin.rank; d++)
+        thin.dims[d] = draw(t, 0, 1) ? thin.dims[d] : 1;
+    pm_value y = pm_sub(t->b, random_input(t, f32, &thin), x);
+    pm_value index = pm_index(t->b, PUMICE_INT32, &x->shape, (int)draw(t, 0, thin.rank - 1));
+    pm_value odd = pm_cast(t->b, pm_with(t->b, PM_OP_AND, index, 1), PUMICE_BOOL);
+    return random_view(t, pm_select(t->b, odd, y, pm_unary(t->b, PM_OP_TANH, y)));
+}
+
+pm_value random_rows(trial *t)
+{
+    pm_value x = random_operand(t, 60000);
+    uint32_t axes = (uint32_t)draw(t, 1, (1 << pm_rank(x)) - 1);
+    switch (draw(t, 0, 4)) {
+    case 0:
+        return pm_softmax(t->b, x, axes);
+    case 1:
+        return pm_standardise(t->b, x, axes, 0.1);
+    case 2:
+        return pm_mean(t->b, pm_unary(t->b, PM_OP_ABS, x), axes);
+    case 3:
+        return pm_arg_extreme(t->b, PM_OP_MAX, x, (int)draw(t, 0, pm_rank(x) - 1), axes & 1);
+    default:
+        return pm_reduce(t->b, PM_OP_MIN, x, axes);
+    }
+}
+
+pm_value random_indexing(trial *t)
+{
+    pm_value x = random_operand(t, 8000);
+    int axis = (int)draw(t, 0, pm_rank(x) - 1);
+    pumice_type index_type = draw(t, 0, 1) ? PUMICE_INT32 : PUMICE_INT64;
+    pm_indexing along = {{0, 1, 2, 3}};
+    along.from[axis] = PM_BY_INDEX(0);
+    switch (draw(t, 0, 4)) {
+    case 0:
+        return random_view(t, pm_take(t->b, x, random_input(t, index_type, PM_SHAPE(7)), axis));
+    case 1:
+        return pm_take_along(t->b, x, random_input(t, index_type, &x->shape), axis);
+    case 2: {
+        pm_value indices = random_input(t, index_type, &x->shape);
+        pm_op op = draw(t, 0, 1) ? PM_OP_ADD : PM_OP_MAX;
+        return pm_scatter(t->b, op, x, random_input(t, f32, &x->shape), &indices, 1, &along);
+    }
+    case 3:
+        return pm_scan(t->b, PM_OP_ADD, x, axis);
+    default:
+        return pm_sort(t->b, x, axis, axis & 1, draw(t, 1, pm_dim(x, axis)));
+    }
+}
+
+// Any of a bias, a residual, a clamp and a function, as follow products and windows.
+static pm_value random_epilogue(trial *t, pm_value y, int channel_axis)
+{
+    pm_value bias = random_weights(t, f32, PM_SHAPE(pm_dim(y, channel_axis)));
+    if (draw(t, 0, 2))
+        y = pm_add(t->b, y, pm_align(t->b, bias, pm_rank(y), channel_axis));
+    if (draw(t, 0, 2) == 0) {
+        pm_shape stored = pm_move_axis(t->b, y, channel_axis, pm_rank(y) - 1)->shape;
+        pm_value residual = random_input(t, f32, &stored);
+        y = pm_add(t->b, pm_move_axis(t->b, residual, pm_rank(y) - 1, channel_axis), y);
+    }
+    switch (draw(t, 0, 4)) {
+    case 0:
+        return pm_with(t->b, PM_OP_MAX, y, 0);
+    case 1:
+        return pm_clamp(t->b, y, -1, 6);
+    case 2:
+        return pm_mul(t->b, y, pm_unary(t->b, PM_OP_SIGMOID, y));
+    default:
+        return y;
+    }
+}
+
+pm_value random_product(trial *t)
+{
+    int64_t batch = draw(t, 0, 2) ? 1 : 3, m = draw(t, 0, 4) ? draw(t, 1, 50) : 1;
+    int64_t n = draw(t, 1, 140), k = draw(t, 0, 9) ? draw(t, 1, 70) : draw(t, 900, 2400);
+    m = k > 100 ? m % 15 + 1 : m;
+    bool turn_x = draw(t, 0, 3) == 0, turn_y = draw(t, 0, 1);
+    pm_value x = random_input(t, f32, turn_x ? PM_SHAPE(batch, k, m) : PM_SHAPE(batch, m, k));
+    batch = draw(t, 0, 1) ? batch : 1;
+    pumice_type type = draw(t, 0, 4) ? f32 : PUMICE_FLOAT16;
+    pm_value y = (draw(t, 0, 1) ? random_weights : random_input)(
+        t, type, turn_y ? PM_SHAPE(batch, n, k) : PM_SHAPE(batch, k, n));
+    x = turn_x ? pm_move_axis(t->b, x, 1, 2) : x;
+    y = pm_cast(t->b, turn_y ? pm_move_axis(t->b, y, 1, 2) : y, f32);
+    if (draw(t, 0, 3) == 0)
+        x = pm_unary(t->b, PM_OP_ABS, x);
+    y = random_epilogue(t, pm_matmul(t->b, x, y), 2);
+    return draw(t, 0, 3) ? y : pm_move_axis(t->b, y, 1, 2);
+}
+
+static pm_window random_window(trial *t, pm_shape *shape)
+{
+    pm_window window = {.rank = draw(t, 0, 3) ? 2 : (int)draw(t, 1, 3)};
+    shape->rank = 2 + window.rank;
+    for (int d = 0; d < window.rank; d++) {
+        window.kernel[d] = draw(t, 0, 1) ? 3 : draw(t, 1, 5);
+        window.stride[d] = draw(t, 0, 1) ? 1 : draw(t, 1, 3);
+        window.dilation[d] = draw(t, 0, 4) ? 1 : 2;
+        int64_t reach = (window.kernel[d] - 1) * window.dilation[d] + 1;
+        window.pad[d] = draw(t, 0, reach / 2);
+        shape->dims[2 + d] = reach + draw(t, 0, window.rank == 3 ? 2 : 12);
+        window.output[d] = (shape->dims[2 + d] + 2 * window.pad[d] - reach) / window.stride[d] + 1;
+    }
+    return window;
+}
+
+// An input of this shape, with its channels last in memory or first.
+static pm_value random_image(trial *t, pumice_type type, const pm_shape *shape, bool channels_last)
+{
+    if (!channels_last)
+        return random_input(t, type, shape);
+    pm_shape stored = *shape;
+    for (int d = 1; d < shape->rank; d++)
+        stored.dims[d] = shape->dims[d + 1 < shape->rank ? d + 1 : 1];
+    return pm_move_axis(t->b, random_input(t, type, &stored), shape->rank - 1, 1);
+}
+
+static pm_value convolve(trial *t, int64_t groups, int64_t inputs, int64_t outputs)
+{
+    pm_shape shape = {.dims = {draw(t, 1, 2), groups * inputs}};
+    pm_window window = random_window(t, &shape);
+    pm_shape filter = {shape.rank, {groups * outputs, inputs}};
+    memcpy(filter.dims + 2, window.kernel, sizeof(window.kernel));
+    pm_value x = random_image(t, f32, &shape, draw(t, 0, 3));
+    pm_value y = pm_convolve(t->b, x, random_weights(t, f32, &filter), groups, &window);
+    y = random_epilogue(t, y, 1);
+    return draw(t, 0, 3) ? pm_move_axis(t->b, y, 1, shape.rank - 1) : y;
+}
+
+pm_value random_convolution(trial *t)
+{
+    int64_t groups = draw(t, 0, 3) ? 1 : draw(t, 2, 3), inputs = draw(t, 1, 20);
+    return convolve(t, groups, inputs, draw(t, 1, 40 / groups));
+}
+
+pm_value random_depthwise(trial *t)
+{
+    return convolve(t, draw(t, 2, 80), 1, 1);
+}
+
+pm_value random_pooling(trial *t)
+{
+    pm_shape shape = {.dims = {2, draw(t, 1, 80)}};
+    pm_window window = random_window(t, &shape);
+    pm_value x = random_image(t, f32, &shape, draw(t, 0, 3));
+    pm_value y = pm_reduce_windows(t->b, draw(t, 0, 1) ? PM_OP_MAX : PM_OP_ADD, x, &window);
+    return pm_move_axis(t->b, random_epilogue(t, y, 1), 1, shape.rank - 1);
+}
+
+pm_value random_softmax(trial *t)
+{
+    pm_shape shape = random_shape(t, (int)draw(t, 1, 4), 60000);
+    pm_value logits = pm_affine(t->b, random_input(t, f32, &shape), 4, 0);
+    return pm_softmax(t->b, logits, 1U << draw(t, 0, shape.rank - 1));
+}
+
+// A square convolution that keeps the size, or halves it with a stride of 2.
+static pm_value layer(trial *t, pm_value x, int64_t outputs, int64_t side, int64_t stride,
+                      int64_t groups)
+{
+    pm_window window = {2, {side, side}, {stride, stride}, {1, 1}, {side / 2, side / 2}};
+    for (int d = 0; d < 2; d++)
+        window.output[d] = (pm_dim(x, 2 + d) - 1) / stride + 1;
+    int64_t inputs = pm_dim(x, 1) / groups;
+    pm_value weights = random_weights(t, f32, PM_SHAPE(outputs, inputs, side, side));
+    weights = pm_affine(t->b, weights, 2 / sqrt((double)(inputs * side * side)), 0);
+    return pm_convolve(t->b, x, weights, groups, &window);
+}
+
+static pm_value random_feature_map(trial *t, int64_t channels)
+{
+    int64_t batch = draw(t, 0, 3) ? 1 : 2, height = draw(t, 4, 14), width = draw(t, 4, 14);
+    return random_input(t, f32, PM_SHAPE(batch, channels, height, width));
+}
+
+pm_value random_aligned_convolution(trial *t)
+{
+    pm_value x = random_feature_map(t, 16 * draw(t, 1, 8));
+    int64_t outputs = 16 * draw(t, 1, 8), side = pm_dim(x, 1) * outputs > 4096 ? 1 : 3;
+    side = draw(t, 0, 2) ? side : 1;
+    pm_value y = random_epilogue(t, layer(t, x, outputs, side, draw(t, 0, 2) ? 1 : 2, 1), 1);
+    return draw(t, 0, 3) ? pm_move_axis(t->b, y, 1, 3) : y;
+}
+
+pm_value random_aligned_product(trial *t)
+{
+    int64_t m = 16 * draw(t, 1, 6), n = 16 * draw(t, 1, 8), k = 16 * draw(t, 1, 24);
+    pm_value x = random_input(t, f32, PM_SHAPE(m, k));
+    pm_value y = (draw(t, 0, 2) ? random_weights : random_input)(t, f32, PM_SHAPE(k, n));
+    return random_epilogue(t, pm_matmul(t->b, x, y), 1);
+}
+
+pm_value random_block(trial *t)
+{
+    int64_t channels = 8 * draw(t, 2, 4), wide = 16 * draw(t, 1, 4);
+    pm_value x = random_feature_map(t, draw(t, 0, 1) ? 3 : channels);
+    x = pm_with(t->b, PM_OP_MAX, layer(t, x, channels, 3, draw(t, 1, 2), 1), 0);
+    pm_value y = random_epilogue(t, layer(t, x, wide, 1, 1, 1), 1);
+    y = random_epilogue(t, layer(t, y, wide, 3, 1, draw(t, 0, 1) ? wide : 1), 1);
+    y = pm_add(t->b, layer(t, y, channels, 1, 1, 1), x);
+    return draw(t, 0, 1) ? y : pm_mean(t->b, y, pm_axis_range(2, 4));
+}
