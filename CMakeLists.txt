@@ -21,7 +21,7 @@ add_custom_target(product)
 add_dependencies(product pumice_static pumice_shared)
 
 if(PUMICE_COMMAND)
-    add_subdirectory(cli EXCLUDE_FROM_ALL)
+    add_subdirectory(cli)
     add_dependencies(product pumice_command)
 endif()
 if(PUMICE_TESTS)
