@@ -199,6 +199,9 @@ pm_value pm_bitcast(pm_builder *b, pm_value x, pumice_type type);
 // A constant in a float type, keeping float32's precision where a cast would round further.
 pm_value pm_constant_as(pm_builder *b, pm_value constant, pumice_type type);
 
+// Brings floats within the range of an integer type.
+pm_value pm_clamp_to_type(pm_builder *b, pm_value x, pumice_type type);
+
 // x `op` number, and number `op` x. The number takes x's type.
 pm_value pm_with(pm_builder *b, pm_op op, pm_value x, double number);
 pm_value pm_with_left(pm_builder *b, pm_op op, double number, pm_value x);
@@ -247,7 +250,15 @@ pm_value pm_wrap_negative(pm_builder *b, pm_value indices, int64_t size);
 // NumPy's matmul, vectors and batches included.
 pm_value pm_matmul(pm_builder *b, pm_value x, pm_value y);
 
+// |x| < limit
+pm_value pm_is_within(pm_builder *b, pm_value x, double limit);
+
+// log(1 + x) and exp(x) - 1, precise near zero.
+pm_value pm_log1p(pm_builder *b, pm_value x);
+pm_value pm_expm1(pm_builder *b, pm_value x);
+
 pm_value pm_softmax(pm_builder *b, pm_value x, uint32_t axes);
+pm_value pm_log_softmax(pm_builder *b, pm_value x, uint32_t axes);
 
 // (x - mean) / sqrt(variance + epsilon), and x / sqrt(mean of squares + epsilon).
 pm_value pm_standardise(pm_builder *b, pm_value x, uint32_t axes, double epsilon);

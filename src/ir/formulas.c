@@ -21,11 +21,58 @@ pm_value pm_matmul(pm_builder *b, pm_value x, pm_value y)
     return pm_squeeze(b, pm_contract(b, rows, columns, last), last);
 }
 
+// How many terms of a series a type needs, given the number for float32.
+static int terms_for(pm_value x, int single)
+{
+    return x->type == PUMICE_FLOAT64 ? 2 * single : single;
+}
+
+pm_value pm_is_within(pm_builder *b, pm_value x, double limit)
+{
+    return pm_with(b, PM_OP_LESS, pm_unary(b, PM_OP_ABS, x), limit);
+}
+
+// Near zero it is 2 atanh(z) = 2 (z + z^3 / 3 + ...), with z = x / (2 + x).
+pm_value pm_log1p(pm_builder *b, pm_value x)
+{
+    pm_value twice_z = pm_div(b, x, pm_affine(b, x, 0.5, 1));
+    pm_value square = pm_affine(b, pm_mul(b, twice_z, twice_z), 0.25, 0);
+    int terms = terms_for(x, 5);
+    pm_value sum = pm_number(b, x->type, 1.0 / (2 * terms - 1));
+    for (int k = terms - 1; k > 0; k--)
+        sum = pm_affine(b, pm_mul(b, sum, square), 1, 1.0 / (2 * k - 1));
+    pm_value series = pm_mul(b, twice_z, sum);
+    pm_value direct = pm_unary(b, PM_OP_LOG, pm_affine(b, x, 1, 1));
+    return pm_select(b, pm_is_within(b, x, 0.25), series, direct);
+}
+
+// Near zero it is x (1 + x / 2 (1 + x / 3 (...))).
+pm_value pm_expm1(pm_builder *b, pm_value x)
+{
+    pm_value sum = pm_number(b, x->type, 1);
+    for (int k = terms_for(x, 8); k > 1; k--)
+        sum = pm_affine(b, pm_mul(b, x, sum), 1.0 / k, 1);
+    pm_value series = pm_mul(b, x, sum);
+    pm_value direct = pm_affine(b, pm_unary(b, PM_OP_EXP, x), 1, -1);
+    return pm_select(b, pm_is_within(b, x, 0.5), series, direct);
+}
+
 pm_value pm_softmax(pm_builder *b, pm_value x, uint32_t axes)
 {
     pm_value largest = pm_reduce(b, PM_OP_MAX, x, axes);
     pm_value powers = pm_unary(b, PM_OP_EXP, pm_sub(b, x, largest));
     return pm_div(b, powers, pm_reduce(b, PM_OP_ADD, powers, axes));
+}
+
+// The largest element's own 1 is kept out of the sum, which would round the others away.
+pm_value pm_log_softmax(pm_builder *b, pm_value x, uint32_t axes)
+{
+    pm_value shifted = pm_sub(b, x, pm_reduce(b, PM_OP_MAX, x, axes));
+    pm_value largest = pm_cast(b, pm_with(b, PM_OP_EQUAL, shifted, 0), x->type);
+    pm_value others = pm_sub(b, pm_unary(b, PM_OP_EXP, shifted), largest);
+    pm_value ties = pm_affine(b, pm_reduce(b, PM_OP_ADD, largest, axes), 1, -1);
+    pm_value rest = pm_add(b, pm_reduce(b, PM_OP_ADD, others, axes), ties);
+    return pm_sub(b, shifted, pm_log1p(b, rest));
 }
 
 pm_value pm_rms_normalise(pm_builder *b, pm_value x, uint32_t axes, double epsilon)

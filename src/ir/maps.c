@@ -228,3 +228,10 @@ pm_value pm_clamp(pm_builder *b, pm_value x, double low, double high)
 {
     return pm_with(b, PM_OP_MIN, pm_with(b, PM_OP_MAX, x, low), high);
 }
+
+pm_value pm_clamp_to_type(pm_builder *b, pm_value x, pumice_type type)
+{
+    double lowest = pm_scalar_cast(pm_op_identity(PM_OP_MAX, type), type, PUMICE_FLOAT64).f;
+    double highest = pm_scalar_cast(pm_op_identity(PM_OP_MIN, type), type, PUMICE_FLOAT64).f;
+    return pm_clamp(b, x, lowest, highest);
+}

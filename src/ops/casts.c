@@ -61,6 +61,9 @@ static pm_value lower_cast(pm_builder *b, const pm_node *node)
     bool saturate = pm_attr_int(b, node, "saturate", 1);
     if (type == PUMICE_FLOAT8_E8M0 && x->type != type)
         return cast_to_exponent(b, node, x, saturate);
+    // The standard leaves overflow open. Its examples saturate the types that share a byte.
+    if (pm_type_is_float(x->type) && !pm_type_is_float(type) && pumice_type_bits(type) < 8)
+        x = pm_clamp_to_type(b, x, type);
     return saturate ? pm_cast_saturating(b, x, type) : pm_cast(b, x, type);
 }
 

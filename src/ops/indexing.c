@@ -123,11 +123,19 @@ static pm_value scatter_at(pm_builder *b, const positions *p, pm_op op, pm_value
 static pm_value scatter_mean(pm_builder *b, const positions *p, pm_value updates)
 {
     pumice_type type = pm_computed_type(updates->type);
+    if (pumice_type_bits(type) < 32)
+        type = PUMICE_INT32;
     pm_value base = pm_cast(b, p->target, type);
     pm_value sums = scatter_at(b, p, PM_OP_ADD, base, pm_cast(b, updates, type));
     pm_value ones = pm_full(b, PUMICE_INT32, &base->shape, 1);
     pm_value counts = scatter_at(b, p, PM_OP_ADD, ones, pm_full(b, PUMICE_INT32, &p->shape, 1));
-    return pm_cast(b, pm_div(b, sums, pm_cast(b, counts, type)), updates->type);
+    counts = pm_cast(b, counts, type);
+    pm_value means = pm_div(b, sums, counts);
+    if (!pm_type_is_float(type)) { // integers round down
+        pm_value too_high = pm_binary(b, PM_OP_LESS, sums, pm_mul(b, means, counts));
+        means = pm_sub(b, means, pm_cast(b, too_high, type));
+    }
+    return pm_cast(b, means, updates->type);
 }
 
 static pm_value lower_scatter_at(pm_builder *b, const pm_node *node)

@@ -1,5 +1,5 @@
 // The classification losses. Scores are [batch, classes, ...], and targets lack the second axis.
-#include "ops/delegate.h"
+#include "ops/operator.h"
 
 static pm_value weighted_loss(pm_builder *b, const pm_node *node, pm_value log_probabilities)
 {
@@ -44,21 +44,9 @@ static pm_value lower_likelihood(pm_builder *b, const pm_node *node)
     return weighted_loss(b, node, pm_input(node, 0));
 }
 
-// The best class's own 1 is kept out of the sum, or it would round away a confident answer's loss.
-static pm_value log_softmax(pm_builder *b, pm_value scores)
-{
-    const uint32_t classes = 1U << 1;
-    pm_value shifted = pm_sub(b, scores, pm_reduce(b, PM_OP_MAX, scores, classes));
-    pm_value best = pm_cast(b, pm_with(b, PM_OP_EQUAL, shifted, 0), scores->type);
-    pm_value others = pm_sub(b, pm_unary(b, PM_OP_EXP, shifted), best);
-    pm_value ties = pm_with(b, PM_OP_SUB, pm_reduce(b, PM_OP_ADD, best, classes), 1);
-    pm_value rest = pm_add(b, pm_reduce(b, PM_OP_ADD, others, classes), ties);
-    return pm_sub(b, shifted, pm_delegate(b, "Log1p", NULL, &rest, 1));
-}
-
 static pm_value lower_cross_entropy(pm_builder *b, const pm_node *node)
 {
-    pm_value log_probabilities = log_softmax(b, pm_input(node, 0));
+    pm_value log_probabilities = pm_log_softmax(b, pm_input(node, 0), 1U << 1);
     pm_set_output(node, 1, log_probabilities);
     return weighted_loss(b, node, log_probabilities);
 }

@@ -100,6 +100,11 @@ int64_t pm_attr_size(pm_builder *b, const pm_node *node, const char *name)
     return 1;
 }
 
+int64_t pm_attr_size_or(pm_builder *b, const pm_node *node, const char *name, int64_t fallback)
+{
+    return pm_has_attr(node, name) ? pm_attr_size(b, node, name) : fallback;
+}
+
 pumice_type pm_attr_type(pm_builder *b, const pm_node *node, const char *name, pumice_type fallback)
 {
     if (fallback == PUMICE_UNDEFINED)

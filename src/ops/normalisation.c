@@ -24,12 +24,8 @@ static pm_value lower_softmax(pm_builder *b, const pm_node *node)
 
 static pm_value lower_log_softmax(pm_builder *b, const pm_node *node)
 {
-    pm_value x = pm_input(node, 0);
     int first;
-    uint32_t axes = softmax_axes(b, node, &first);
-    pm_value shifted = pm_sub(b, x, pm_reduce(b, PM_OP_MAX, x, axes));
-    pm_value sum = pm_reduce(b, PM_OP_ADD, pm_unary(b, PM_OP_EXP, shifted), axes);
-    return pm_sub(b, shifted, pm_unary(b, PM_OP_LOG, sum));
+    return pm_log_softmax(b, pm_input(node, 0), softmax_axes(b, node, &first));
 }
 
 static pm_value lower_hardmax(pm_builder *b, const pm_node *node)

@@ -109,8 +109,9 @@ const char *pm_attr_string(pm_builder *b, const pm_node *node, const char *name,
                            const char *fallback);
 pm_integers pm_attr_ints(pm_builder *b, const pm_node *node, const char *name); // none if absent
 
-// A required integer from 1 to INT32_MAX, such as a block size; 1 after a failure.
+// An integer from 1 to INT32_MAX, such as a block size; 1 after a failure. The first requires it.
 int64_t pm_attr_size(pm_builder *b, const pm_node *node, const char *name);
+int64_t pm_attr_size_or(pm_builder *b, const pm_node *node, const char *name, int64_t fallback);
 
 // An element type by its ONNX number. With PUMICE_UNDEFINED as the fallback, it is required.
 pumice_type pm_attr_type(pm_builder *b, const pm_node *node, const char *name,

@@ -21,7 +21,7 @@ static pm_value lower_global_max_pool(pm_builder *b, const pm_node *node)
 static pm_value lower_lp_pool(pm_builder *b, const pm_node *node)
 {
     pm_value x = pm_input(node, 0);
-    double p = pm_has_attr(node, "p") ? (double)pm_attr_size(b, node, "p") : 2;
+    double p = (double)pm_attr_size_or(b, node, "p", 2);
     pm_value input = pm_cast(b, x, pm_computed_type(x->type));
     pm_value powers = pm_with(b, PM_OP_POW, pm_unary(b, PM_OP_ABS, input), p), sum;
     if (node->op->variant) {

@@ -77,7 +77,7 @@ static pm_value lower_bernoulli(pm_builder *b, const pm_node *node)
 static pm_value lower_multinomial(pm_builder *b, const pm_node *node)
 {
     pm_value logits = pm_cast(b, pm_input(node, 0), PUMICE_FLOAT32);
-    int64_t samples = pm_has_attr(node, "sample_size") ? pm_attr_size(b, node, "sample_size") : 1;
+    int64_t samples = pm_attr_size_or(b, node, "sample_size", 1);
     pm_expect_rank(b, logits, "the input", 2, 2);
     pm_value noise =
         uniform(b, attr_seed(b, node), PM_SHAPE(pm_dim(logits, 0), samples, pm_dim(logits, 1)));

@@ -63,17 +63,12 @@ static bin_samples sample_bins(pm_builder *b, const pm_node *node, int k, int64_
     return s;
 }
 
-static int64_t optional_size(pm_builder *b, const pm_node *node, const char *name)
-{
-    return pm_has_attr(node, name) ? pm_attr_size(b, node, name) : 1;
-}
-
 static pm_value lower_roi_align(pm_builder *b, const pm_node *node)
 {
     pm_value x = pm_input(node, 0), images = pm_input(node, 2);
     int64_t regions = pm_dim(pm_input(node, 1), 0);
-    int64_t height = optional_size(b, node, "output_height");
-    int64_t width = optional_size(b, node, "output_width");
+    int64_t height = pm_attr_size_or(b, node, "output_height", 1);
+    int64_t width = pm_attr_size_or(b, node, "output_width", 1);
     bool average = pm_attr_choice(b, node, "mode", "avg|max") == 0;
     pm_expect_rank(b, x, "X", 4, 4);
     pm_expect_shape(b, pm_input(node, 1), "rois", PM_SHAPE(regions, 4));

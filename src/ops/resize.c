@@ -299,9 +299,7 @@ static pm_value interpolate(pm_builder *b, pm_value input, const resizing *r)
             x = interpolate_axis(b, x, r, k);
     if (pm_type_is_float(type))
         return x;
-    double lowest = pm_scalar_cast(pm_op_identity(PM_OP_MAX, type), type, PUMICE_FLOAT64).f;
-    double highest = pm_scalar_cast(pm_op_identity(PM_OP_MIN, type), type, PUMICE_FLOAT64).f;
-    return pm_cast(b, pm_clamp(b, pm_unary(b, PM_OP_ROUND, x), lowest, highest), type);
+    return pm_cast(b, pm_clamp_to_type(b, pm_unary(b, PM_OP_ROUND, x), type), type);
 }
 
 // Where a crop reaches outside the input, it has the extrapolation value.

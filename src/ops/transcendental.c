@@ -3,42 +3,6 @@
 
 static const double log_of_two = 0.6931471805599453;
 
-// How many terms of a series a type needs, given the number for float32.
-static int terms_for(pm_value x, int single)
-{
-    return x->type == PUMICE_FLOAT64 ? 2 * single : single;
-}
-
-static pm_value near_zero(pm_builder *b, pm_value x, double limit)
-{
-    return pm_with(b, PM_OP_LESS, pm_unary(b, PM_OP_ABS, x), limit);
-}
-
-// Near zero it is 2 atanh(z) = 2 (z + z^3 / 3 + ...), with z = x / (2 + x).
-static pm_value log_of_one_plus(pm_builder *b, pm_value x)
-{
-    pm_value twice_z = pm_div(b, x, pm_affine(b, x, 0.5, 1));
-    pm_value square = pm_affine(b, pm_mul(b, twice_z, twice_z), 0.25, 0);
-    int terms = terms_for(x, 5);
-    pm_value sum = pm_number(b, x->type, 1.0 / (2 * terms - 1));
-    for (int k = terms - 1; k > 0; k--)
-        sum = pm_affine(b, pm_mul(b, sum, square), 1, 1.0 / (2 * k - 1));
-    pm_value series = pm_mul(b, twice_z, sum);
-    pm_value direct = pm_unary(b, PM_OP_LOG, pm_affine(b, x, 1, 1));
-    return pm_select(b, near_zero(b, x, 0.25), series, direct);
-}
-
-// Near zero it is x (1 + x / 2 (1 + x / 3 (...))).
-static pm_value exp_minus_one(pm_builder *b, pm_value x)
-{
-    pm_value sum = pm_number(b, x->type, 1);
-    for (int k = terms_for(x, 8); k > 1; k--)
-        sum = pm_affine(b, pm_mul(b, x, sum), 1.0 / k, 1);
-    pm_value series = pm_mul(b, x, sum);
-    pm_value direct = pm_affine(b, pm_unary(b, PM_OP_EXP, x), 1, -1);
-    return pm_select(b, near_zero(b, x, 0.5), series, direct);
-}
-
 // An odd function, from its value at |x|.
 static pm_value with_sign_of(pm_builder *b, pm_value x, pm_value magnitude)
 {
@@ -61,12 +25,12 @@ static pm_value half_power(pm_builder *b, pm_value x)
 
 static pm_value lower_log1p(pm_builder *b, const pm_node *node)
 {
-    return log_of_one_plus(b, pm_input(node, 0));
+    return pm_log1p(b, pm_input(node, 0));
 }
 
 static pm_value lower_expm1(pm_builder *b, const pm_node *node)
 {
-    return exp_minus_one(b, pm_input(node, 0));
+    return pm_expm1(b, pm_input(node, 0));
 }
 
 static pm_value lower_tan(pm_builder *b, const pm_node *node)
@@ -96,9 +60,9 @@ static pm_value lower_sinh(pm_builder *b, const pm_node *node)
 {
     pm_value x = pm_input(node, 0), half = half_power(b, x);
     pm_value large = with_sign_of(b, x, pm_sub(b, half, pm_with_left(b, PM_OP_DIV, 0.25, half)));
-    pm_value m = exp_minus_one(b, x);
+    pm_value m = pm_expm1(b, x);
     pm_value small = pm_affine(b, pm_add(b, m, pm_div(b, m, pm_affine(b, m, 1, 1))), 0.5, 0);
-    return pm_select(b, near_zero(b, x, 0.5), small, large);
+    return pm_select(b, pm_is_within(b, x, 0.5), small, large);
 }
 
 static pm_value lower_cosh(pm_builder *b, const pm_node *node)
@@ -112,9 +76,9 @@ static pm_value lower_asinh(pm_builder *b, const pm_node *node)
 {
     pm_value x = pm_input(node, 0), size = pm_unary(b, PM_OP_ABS, x), square = pm_mul(b, x, x);
     pm_value excess = pm_div(b, square, pm_affine(b, root_of(b, square, 1, 1), 1, 1));
-    pm_value small = log_of_one_plus(b, pm_add(b, size, excess));
+    pm_value small = pm_log1p(b, pm_add(b, size, excess));
     pm_value large = pm_affine(b, pm_unary(b, PM_OP_LOG, size), 1, log_of_two);
-    return with_sign_of(b, x, pm_select(b, near_zero(b, x, 0x1p28), small, large));
+    return with_sign_of(b, x, pm_select(b, pm_is_within(b, x, 0x1p28), small, large));
 }
 
 // 2 log(sqrt((x + 1) / 2) + sqrt((x - 1) / 2))
@@ -130,7 +94,7 @@ static pm_value lower_atanh(pm_builder *b, const pm_node *node)
 {
     pm_value x = pm_input(node, 0), size = pm_unary(b, PM_OP_ABS, x);
     pm_value ratio = pm_div(b, size, pm_affine(b, size, -0.5, 0.5));
-    return with_sign_of(b, x, pm_affine(b, log_of_one_plus(b, ratio), 0.5, 0));
+    return with_sign_of(b, x, pm_affine(b, pm_log1p(b, ratio), 0.5, 0));
 }
 
 static const pm_operator operators[] = {
