@@ -19,6 +19,28 @@ pm_backend *open_under_test(pm_vk_options options);
 // Fails the test if validation has objected.
 void close_under_test(pm_backend *backend);
 
+// A cmocka group's setup and teardown. They hold a device open, so that tests which open many do
+// not load the driver and build glslang's tables each time.
+int keep_driver_loaded(void **state);
+int let_driver_go(void **state);
+
+// Begins a trial of a small graph with weights and three stages, over `rows` rows of 24 floats.
+// Its input is read by a product, and its output has 16 floats a row.
+void begin_small_trial(trial *t, int64_t rows);
+
+// A trial's executable, with the program that must outlive it.
+typedef struct compiled_trial {
+    trial *t;
+    pm_backend *backend;
+    pm_program program;
+    pm_executable *executable;
+} compiled_trial;
+
+// In float32.
+pumice_status compile_trial(compiled_trial *c, trial *t, pm_backend *backend,
+                            pm_workspace *workspace, pm_compile_options options);
+pumice_status run_compiled(compiled_trial *c);
+
 // Fails the test with the trial's message unless `call` gives PUMICE_OK.
 #define assert_trial(t, call)                            \
     do {                                                 \
