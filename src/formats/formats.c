@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "formats/mnn/mnn.h"
 #include "formats/onnx/onnx.h"
 
 static void read_content(pm_reader *r, pm_bytes file)
@@ -13,6 +14,8 @@ static void read_content(pm_reader *r, pm_bytes file)
     const char *impostor = pm_recognise_impostor(file);
     if (impostor)
         pm_malformed(r, "not a model: the file is %s", impostor);
+    else if (pm_starts_like_mnn(file))
+        pm_mnn_read_model(r, file);
     else if (pm_starts_like_onnx(file))
         pm_malformed(r, "the ONNX file is truncated or damaged: it ends after %zu bytes",
                      file.size);

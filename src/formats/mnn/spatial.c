@@ -1,0 +1,389 @@
+// Operators on images, in floats and in bytes (formats/mnn/operators.h).
+#include <inttypes.h>
+
+#include "formats/mnn/operators.h"
+#include "formats/mnn/weights.h"
+
+enum {
+    TYPE_DECONVOLUTION = 17,
+    TYPE_DEPTHWISE_DECONVOLUTION = 18,
+    TYPE_RESIZE = 74,
+
+    CONVOLUTION_COMMON = 0,
+    CONVOLUTION_QUANTISED = 3,
+    CONVOLUTION_INT8 = 4,
+
+    // Each X is followed by its Y.
+    COMMON_PAD_X = 0,
+    COMMON_KERNEL_X = 2,
+    COMMON_STRIDE_X = 4,
+    COMMON_DILATION_X = 6,
+    COMMON_PAD_MODE = 8,
+    COMMON_GROUP = 9,
+    COMMON_OUTPUTS = 10,
+    COMMON_RELU = 12,
+    COMMON_RELU6 = 13,
+    COMMON_PADS = 14,
+    COMMON_OUTPUT_PADS = 15,
+    COMMON_HAS_OUTPUT_SHAPE = 16,
+
+    INT8_WEIGHTS = 0,
+    INT8_BIASES = 1,
+    INT8_SCALES = 2,
+    INT8_TENSOR_SCALES = 3,
+    INT8_ZERO = 6,
+    INT8_OUTPUT_ZERO = 7,
+    INT8_LOW = 8,
+    INT8_HIGH = 9,
+    INT8_FLOAT_ZEROS = 12,
+
+    QUANTISED_INPUT_STEP = 5,
+    QUANTISED_OUTPUT_STEP = 6,
+};
+
+static void set_pair(pm_mnn_op *op, const char *name, pm_flat table, int x_slot, int least)
+{
+    int64_t pair[] = {pm_max(pm_flat_int(table, x_slot + 1, least), least),
+                      pm_max(pm_flat_int(table, x_slot, least), least)};
+    pm_mnn_set_ints(op, name, pair, 2);
+}
+
+// (top, left, bottom, right)
+static void set_pads(pm_mnn_op *op, pm_flat table, int x_slot, pm_flat_vector listed)
+{
+    int64_t x = pm_flat_int(table, x_slot, 0), y = pm_flat_int(table, x_slot + 1, 0);
+    int64_t pads[] = {y, x, y, x};
+    for (size_t k = 0; k < listed.count && k < 4; k++)
+        pads[listed.count == 2 ? 2 * k : k] = pm_flat_int_at(listed, k);
+    pm_mnn_set_ints(op, "pads", pads, 4);
+}
+
+static void set_window(pm_mnn_op *op, pm_flat common)
+{
+    set_pair(op, "strides", common, COMMON_STRIDE_X, 1);
+    set_pair(op, "dilations", common, COMMON_DILATION_X, 1);
+    set_pads(op, common, COMMON_PAD_X, pm_flat_list(common, COMMON_PADS, 4));
+    pm_mnn_set_int(op, "pad_mode", pm_flat_byte(common, COMMON_PAD_MODE, 0));
+}
+
+// `inputCount` cannot be trusted, so the number of weights tells the one size that is open.
+static int shape_filter(pm_mnn_op *op, pm_flat common, pm_mnn_filter filter, pm_shape shape)
+{
+    shape.dims[shape.rank++] = pm_flat_int(common, COMMON_KERNEL_X + 1, 1);
+    shape.dims[shape.rank++] = pm_flat_int(common, COMMON_KERNEL_X, 1);
+    int open = shape.dims[0] == -1 ? 0 : 1;
+    shape.dims[open] = 1;
+    int64_t known = pm_shape_count(&shape);
+    if (known <= 0 || filter.count % known != 0)
+        pm_malformed(op->r, "%" PRId64 " weights do not fill filters of shape %s", filter.count,
+                     pm_shape_text(&shape).text);
+    else
+        shape.dims[open] = filter.count / known;
+    return pm_mnn_reshape(op, filter.weights, &shape);
+}
+
+static int forward_filter(pm_mnn_op *op, pm_flat common, pm_mnn_filter filter)
+{
+    int64_t outputs = pm_max(pm_flat_int(common, COMMON_OUTPUTS, 0), 0);
+    return shape_filter(op, common, filter, (pm_shape){2, {outputs, -1}});
+}
+
+static int activate(pm_mnn_op *op, pm_flat common, int y)
+{
+    if (pm_flat_byte(common, COMMON_RELU6, 0))
+        return pm_mnn_clamp(op, y, 0, 6);
+    return pm_flat_byte(common, COMMON_RELU, 0) ? PM_EMIT(op, "Relu", y) : y;
+}
+
+void pm_mnn_convolution(pm_mnn_op *op)
+{
+    pm_flat common = pm_flat_table(op->parameter, CONVOLUTION_COMMON);
+    bool depthwise = op->row->type == TYPE_DEPTHWISE_DECONVOLUTION;
+    bool transposed = depthwise || op->row->type == TYPE_DECONVOLUTION;
+    int64_t groups = pm_max(pm_flat_int(common, COMMON_GROUP, 1), 1);
+    int size = PM_NO_VALUE;
+    if (transposed && op->in_count > 1 && pm_flat_byte(common, COMMON_HAS_OUTPUT_SHAPE, 0))
+        size = op->in[--op->in_count];
+
+    pm_mnn_filter filter = {pm_mnn_input(op, 1), 0, pm_mnn_input(op, 2)};
+    if (op->in_count == 1) {
+        filter = pm_mnn_read_filter(op, op->parameter, true);
+        int64_t each = depthwise ? 1 : pm_flat_int(common, COMMON_OUTPUTS, 0) / groups;
+        filter.weights = transposed ? shape_filter(op, common, filter, (pm_shape){2, {-1, each}})
+                                    : forward_filter(op, common, filter);
+    }
+    set_window(op, common);
+    if (transposed) {
+        pm_mnn_set_int(op, "group", depthwise ? 0 : groups);
+        pm_mnn_set_list(op, "output_padding", pm_flat_list(common, COMMON_OUTPUT_PADS, 4));
+    }
+    int y = PM_EMIT(op, op->row->target, op->in[0], filter.weights, filter.bias, size);
+    op->out[0] = activate(op, common, y);
+}
+
+void pm_mnn_dilation(pm_mnn_op *op)
+{
+    pm_flat common = pm_flat_table(op->parameter, CONVOLUTION_COMMON);
+    int weights = forward_filter(op, common, pm_mnn_read_filter(op, op->parameter, true));
+    set_window(op, common);
+    op->out[0] = PM_EMIT(op, op->row->target, op->in[0], weights);
+}
+
+/* ---- Activations in bytes. They are computed as whole numbers in floats. ---- */
+
+static int by_channel(pm_mnn_op *op, const char *type, int x, int vector, pm_mnn_layout layout)
+{
+    return PM_EMIT(op, type, x, pm_mnn_per_channel(op, vector, x, layout));
+}
+
+static int by_number(pm_mnn_op *op, const char *type, int x, float number)
+{
+    return PM_EMIT(op, type, x, pm_mnn_number(op, number));
+}
+
+static int round_to_bytes(pm_mnn_op *op, int x, int low, int high)
+{
+    int whole = PM_EMIT(op, "mnn.Round", x);
+    return pm_mnn_cast(op, pm_mnn_clamp(op, whole, (float)low, (float)high), PUMICE_INT8);
+}
+
+static int shift_by_zero(pm_mnn_op *op, const char *type, int x)
+{
+    pm_flat_vector zeros = pm_flat_list(op->parameter, INT8_FLOAT_ZEROS, 4);
+    if (zeros.count)
+        return by_channel(op, type, x, pm_mnn_vector(op, PUMICE_FLOAT32, zeros), op->in_layouts[0]);
+    int zero = pm_flat_byte(op->parameter, INT8_ZERO, 0);
+    return zero ? by_number(op, type, x, (float)zero) : x;
+}
+
+static int scale_tensor(pm_mnn_op *op, int x)
+{
+    int scales =
+        pm_mnn_vector(op, PUMICE_FLOAT32, pm_flat_list(op->parameter, INT8_TENSOR_SCALES, 4));
+    return by_channel(op, "Mul", x, scales, op->in_layouts[0]);
+}
+
+// Without a parameter the tensor has quantInfo, and such a model runs in floats throughout.
+void pm_mnn_quantise(pm_mnn_op *op)
+{
+    op->out[0] = op->in[0];
+    if (op->parameter.at)
+        op->out[0] = round_to_bytes(op, shift_by_zero(op, "Add", scale_tensor(op, op->in[0])),
+                                    pm_flat_byte(op->parameter, INT8_LOW, INT8_MIN),
+                                    pm_flat_byte(op->parameter, INT8_HIGH, INT8_MAX));
+}
+
+void pm_mnn_dequantise(pm_mnn_op *op)
+{
+    op->out[0] = pm_mnn_cast(op, op->in[0], PUMICE_FLOAT32);
+    if (op->parameter.at)
+        op->out[0] = scale_tensor(op, shift_by_zero(op, "Sub", op->out[0]));
+}
+
+static int convolve(pm_mnn_op *op, pm_flat common, int x, pm_mnn_filter filter)
+{
+    int weights = forward_filter(op, common, filter);
+    set_window(op, common);
+    return PM_EMIT(op, op->row->target, x, weights, filter.bias);
+}
+
+// The older form: (sum + bias) * scale, with integer weights and biases.
+static int convolve_levels(pm_mnn_op *op, pm_flat common, pm_flat bytes, int x)
+{
+    pm_flat_vector levels = pm_flat_list(bytes, INT8_WEIGHTS, 1);
+    pm_mnn_filter filter = {PM_NO_VALUE, (int64_t)levels.count};
+    if (levels.count)
+        filter.weights = pm_mnn_cast(op, pm_mnn_vector(op, PUMICE_INT8, levels), PUMICE_FLOAT32);
+    else
+        filter = pm_mnn_read_filter(op, op->parameter, false);
+    filter.bias = pm_mnn_vector(op, PUMICE_INT32, pm_flat_list(bytes, INT8_BIASES, 4));
+    filter.bias = pm_mnn_cast(op, filter.bias, PUMICE_FLOAT32);
+    int scales = pm_mnn_vector(op, PUMICE_FLOAT32, pm_flat_list(bytes, INT8_SCALES, 4));
+    return by_channel(op, "Mul", convolve(op, common, x, filter), scales, PM_NCHW);
+}
+
+static int convolve_reals(pm_mnn_op *op, pm_flat common, int x)
+{
+    pm_flat steps = pm_flat_table(op->parameter, CONVOLUTION_QUANTISED);
+    x = by_number(op, "Mul", x, pm_flat_float(steps, QUANTISED_INPUT_STEP, 0));
+    int y = convolve(op, common, x, pm_mnn_read_filter(op, op->parameter, true));
+    return by_number(op, "Div", y, pm_flat_float(steps, QUANTISED_OUTPUT_STEP, 0));
+}
+
+void pm_mnn_convolution_int8(pm_mnn_op *op)
+{
+    pm_flat common = pm_flat_table(op->parameter, CONVOLUTION_COMMON);
+    pm_flat bytes = pm_flat_table(op->parameter, CONVOLUTION_INT8);
+    int zero = pm_flat_byte(bytes, INT8_ZERO, 0),
+        output_zero = pm_flat_byte(bytes, INT8_OUTPUT_ZERO, 0);
+    int x = pm_mnn_cast(op, op->in[0], PUMICE_FLOAT32);
+    if (zero)
+        x = by_number(op, "Sub", x, (float)zero);
+
+    bool older =
+        pm_flat_list(bytes, INT8_BIASES, 4).count && pm_flat_list(bytes, INT8_SCALES, 4).count;
+    if (older && (zero || output_zero))
+        pm_cannot_read(op->r, "zero points together with integer biases are not supported");
+    int y = older ? convolve_levels(op, common, bytes, x) : convolve_reals(op, common, x);
+    if (output_zero)
+        y = by_number(op, "Add", y, (float)output_zero);
+
+    bool relu = pm_flat_byte(common, COMMON_RELU, 0) || pm_flat_byte(common, COMMON_RELU6, 0);
+    op->out[0] = round_to_bytes(op, y, relu ? output_zero : pm_flat_byte(bytes, INT8_LOW, INT8_MIN),
+                                pm_flat_byte(bytes, INT8_HIGH, INT8_MAX));
+}
+
+/* ---- Pools and resampling ---- */
+
+static int pool_globally(pm_mnn_op *op, int type)
+{
+    return PM_EMIT(op, PM_CHOOSE(op, "the pool", type, "GlobalMaxPool", "GlobalAveragePool"),
+                   op->in[0]);
+}
+
+void pm_mnn_pooling(pm_mnn_op *op)
+{
+    enum {
+        PAD_X = 0,
+        GLOBAL = 2,
+        KERNEL_X = 3,
+        STRIDE_X = 5,
+        TYPE = 7,
+        PAD_MODE = 8
+    };
+    enum {
+        CEIL = 10,
+        PADS = 11,
+        COUNTING = 12,
+        COUNT_PADDING = 1
+    };
+    pm_flat pool = op->parameter;
+    int type = pm_flat_byte(pool, TYPE, 0), mode = pm_flat_byte(pool, PAD_MODE, 0);
+    if (pm_flat_byte(pool, GLOBAL, 0)) {
+        op->out[0] = pool_globally(op, type);
+        return;
+    }
+    pm_flat_vector pads = pm_flat_list(pool, PADS, 4);
+    int counting = pm_flat_byte(pool, COUNTING, 0);
+    set_pair(op, "kernel_shape", pool, KERNEL_X, 1);
+    set_pair(op, "strides", pool, STRIDE_X, 1);
+    set_pads(op, pool, PAD_X, pads);
+    pm_mnn_set_int(op, "pad_mode", mode);
+    pm_mnn_set_int(op, "ceil_mode", pm_flat_byte(pool, CEIL, 1));
+    pm_mnn_set_int(op, "count_include_pad",
+                   counting ? counting == COUNT_PADDING : mode == 0 && !pads.data);
+    op->out[0] =
+        PM_EMIT(op, PM_CHOOSE(op, "the pool", type, "mnn.MaxPool", "mnn.AveragePool"), op->in[0]);
+}
+
+void pm_mnn_pooling_3d(pm_mnn_op *op)
+{
+    enum {
+        STRIDES = 0,
+        KERNELS = 1,
+        PADS = 2,
+        TYPE = 3,
+        PAD_MODE = 4,
+        GLOBAL = 5
+    };
+    pm_flat pool = op->parameter;
+    int type = pm_flat_byte(pool, TYPE, 0), mode = pm_flat_byte(pool, PAD_MODE, 0);
+    if (pm_flat_byte(pool, GLOBAL, 0)) {
+        op->out[0] = pool_globally(op, type);
+        return;
+    }
+    pm_flat_vector listed = pm_flat_list(pool, PADS, 4);
+    int64_t pads[6];
+    for (size_t k = 0; k < PM_COUNT(pads); k++)
+        pads[k] = pm_flat_int_at(listed, k % 3);
+    if (mode == 0 && listed.count)
+        pm_mnn_set_ints(op, "pads", pads, PM_COUNT(pads));
+    pm_mnn_set_string(op, "auto_pad",
+                      PM_CHOOSE(op, "the padding", mode, "NOTSET", "VALID", "SAME_UPPER"));
+    pm_mnn_set_list(op, "strides", pm_flat_list(pool, STRIDES, 4));
+    pm_mnn_set_list(op, "kernel_shape", pm_flat_list(pool, KERNELS, 4));
+    op->out[0] = PM_EMIT(op, PM_CHOOSE(op, "the pool", type, "MaxPool", "AveragePool"), op->in[0]);
+}
+
+// The attributes are those of ONNX's Resize, which the lowering hands them to. The older Resize
+// is bilinear, and has none of these fields.
+void pm_mnn_interp(pm_mnn_op *op)
+{
+    enum {
+        METHOD = 4,
+        ALIGN_CORNERS = 5,
+        HALF_PIXELS = 6,
+        TRANSFORM = 10
+    };
+    enum {
+        FLOOR = 1,
+        BILINEAR = 2,
+        AS_CORNERS = 1,
+        AS_HALF_PIXELS = 2,
+        AS_ASYMMETRIC = 4
+    };
+    int method = pm_flat_int(op->parameter, METHOD, op->row->type == TYPE_RESIZE ? BILINEAR : 0);
+    int transform = pm_flat_byte(op->parameter, TRANSFORM, 0);
+    if (transform == 0)
+        transform = pm_flat_byte(op->parameter, HALF_PIXELS, 0) && method != FLOOR ? AS_HALF_PIXELS
+                    : pm_flat_byte(op->parameter, ALIGN_CORNERS, 0)                ? AS_CORNERS
+                                                                                   : AS_ASYMMETRIC;
+    pm_mnn_set_string(
+        op, "mode",
+        PM_CHOOSE(op, "the method", method, "", "nearest", "linear", "cubic", "nearest"));
+    pm_mnn_set_string(op, "nearest_mode", method == FLOOR ? "floor" : "round_prefer_floor");
+    pm_mnn_set_string(op, "coordinate_transformation_mode",
+                      PM_CHOOSE(op, "the transformation", transform, "", "align_corners",
+                                "half_pixel", "pytorch_half_pixel", "asymmetric",
+                                "tf_half_pixel_for_nn"));
+    pm_mnn_translate_plainly(op);
+}
+
+void pm_mnn_grid_sample(pm_mnn_op *op)
+{
+    enum {
+        MODE = 0,
+        PADDING = 1,
+        BACKWARD = 3
+    };
+    if (pm_flat_byte(op->parameter, BACKWARD, 0))
+        pm_cannot_read(op->r, "its gradient is not supported");
+    int mode = pm_flat_byte(op->parameter, MODE, 0),
+        padding = pm_flat_byte(op->parameter, PADDING, 0);
+    pm_mnn_set_string(op, "mode", PM_CHOOSE(op, "the mode", mode, "linear", "nearest"));
+    pm_mnn_set_string(op, "padding_mode",
+                      PM_CHOOSE(op, "the padding", padding, "zeros", "border", "reflection"));
+    pm_mnn_translate_plainly(op);
+}
+
+void pm_mnn_roi_align(pm_mnn_op *op)
+{
+    enum {
+        SAMPLES = 3,
+        ALIGNED = 4,
+        POOL = 5
+    };
+    pm_mnn_set_int(op, "sampling_ratio", pm_max(pm_flat_int(op->parameter, SAMPLES, 0), 0));
+    pm_mnn_set_string(op, "coordinate_transformation_mode",
+                      pm_flat_byte(op->parameter, ALIGNED, 0) ? "half_pixel" : "output_half_pixel");
+    pm_mnn_set_string(
+        op, "mode", PM_CHOOSE(op, "the pool", pm_flat_byte(op->parameter, POOL, 1), "max", "avg"));
+    pm_mnn_translate_plainly(op);
+}
+
+void pm_mnn_depth_space(pm_mnn_op *op)
+{
+    enum {
+        MODE = 1
+    };
+    pm_mnn_set_string(
+        op, "mode", PM_CHOOSE(op, "the mode", pm_flat_byte(op->parameter, MODE, 0), "DCR", "CRD"));
+    pm_mnn_translate_plainly(op);
+}
+
+// Any parameter makes it the gradient.
+void pm_mnn_raster_diff(pm_mnn_op *op)
+{
+    const char *type = op->parameter.at ? "pumice.RasterDiffGrad" : "pumice.RasterDiff";
+    pm_mnn_emit_many(op, type, op->in, op->in_count, op->out, op->out_count);
+}
