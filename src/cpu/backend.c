@@ -9,7 +9,7 @@
 typedef struct cpu {
     pm_backend backend;
     pumice_allocator allocator;
-    const pm_isa *isa;
+    pm_isa isa;
     pm_pool *pool, *own_pool;
 } cpu;
 
@@ -28,6 +28,7 @@ static pm_target target(const pm_backend *backend, pumice_precision precision)
     // Unpadded rows let neighbouring loops merge, and every routine handles a partial vector.
     return (pm_target){
         .small_stores = true,
+        .stages_operands = true,
         .vector_length = 1,
         .max_buffers = PM_MAX_STEPS,
     };
@@ -57,7 +58,7 @@ static pumice_status create_workspace(pm_backend *backend, pm_workspace **out, p
         return pm_out_of_memory(err);
     *workspace = (pm_cpu_workspace){
         .allocator = self->allocator,
-        .isa = self->isa,
+        .isa = &self->isa,
         .pool = self->pool,
         .constants = pm_table_make(&self->allocator),
     };
@@ -89,26 +90,25 @@ static const pm_backend_calls calls = {
 
 const char *pm_cpu_instruction_set(size_t index)
 {
-    const pm_isa *isa = pm_usable_isa(index);
-    return isa ? isa->name : NULL;
+    pm_isa isa;
+    return pm_usable_isa(index, &isa) ? isa.name : NULL;
 }
 
-static const pm_isa *find_isa(const char *name)
+static bool find_isa(const char *name, pm_isa *isa)
 {
-    const pm_isa *isa;
-    for (size_t i = 0; (isa = pm_usable_isa(i)) != NULL; i++) {
+    for (size_t i = 0; pm_usable_isa(i, isa); i++) {
         if (!name || strcmp(name, isa->name) == 0)
-            break;
+            return true;
     }
-    return isa;
+    return false;
 }
 
 pumice_status pm_cpu_open(const pm_cpu_options *options, pm_backend **out, pumice_error *err)
 {
     *out = NULL;
     const pm_cpu_options chosen = options ? *options : (pm_cpu_options){0};
-    const pm_isa *isa = find_isa(chosen.instruction_set);
-    if (!isa)
+    pm_isa isa;
+    if (!find_isa(chosen.instruction_set, &isa))
         return pm_fail(err, PUMICE_DEVICE_ERROR, "this processor has no instruction set \"%s\"",
                        chosen.instruction_set);
 
@@ -125,7 +125,7 @@ pumice_status pm_cpu_open(const pm_cpu_options *options, pm_backend **out, pumic
         .id = "cpu",
         .name = "CPU",
         .driver = "",
-        .matrix_tier = isa->name,
+        .matrix_tier = isa.name,
         .kind = PUMICE_DEVICE_CPU,
     };
     *self = (cpu){{&calls, info}, allocator, isa, own_pool ? own_pool : chosen.pool, own_pool};

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/integers.h"
 #include "base/platform.h"
-#include "cpu/job.h"
+#include "cpu/jobs/job.h"
 
 enum {
     ALIGNMENT = 64,
@@ -16,6 +16,9 @@ static const uint64_t most_bytes = SIZE_MAX / 8;
 
 // The first to take a kernel gets it.
 static pm_job_compiler *const job_compilers[] = {
+    pm_compile_winograd,
+    pm_compile_product,
+    pm_compile_window,
     pm_compile_nest,
 };
 
@@ -34,7 +37,7 @@ static pumice_status hold_buffers(executable *self, const pm_kernel *kernel, con
                                   pumice_error *err)
 {
     for (int s = 0; s < kernel->step_count; s++) {
-        if (kernel->steps[s].kind != PM_STEP_LOAD || (job->packed_steps && job->packed_steps[s]))
+        if (kernel->steps[s].kind != PM_STEP_LOAD || (job->live_steps && !job->live_steps[s]))
             continue;
         int index = kernel->steps[s].access->buffer;
         const pm_buffer *buffer = &self->program->buffers[index];
@@ -51,12 +54,22 @@ static size_t larger_aligned(size_t aligned, size_t bytes)
 
 static pumice_status compile_jobs(executable *self, pumice_error *err)
 {
+    pm_program program = *self->program;
+    size_t count = (size_t)program.buffer_count;
+    program.buffers = PM_NEW(&self->arena, pm_buffer, count + PM_STAGED_COUNT);
+    if (!program.buffers)
+        return pm_out_of_memory(err);
+    for (size_t i = 0; i < count; i++)
+        program.buffers[i] = self->program->buffers[i];
+    program.buffers[count + PM_STAGED_FLOATS].storage = PUMICE_FLOAT32;
+    program.buffers[count + PM_STAGED_SHORTS].storage = PUMICE_INT16;
+
     const pm_cpu_workspace *workspace = self->holdings.workspace;
     pm_job_source source = {
         .arena = &self->arena,
         .isa = workspace->isa,
         .threads = (int64_t)pm_pool_threads(workspace->pool),
-        .program = self->program,
+        .program = &program,
         .holdings = &self->holdings,
         .err = err,
     };
@@ -77,7 +90,7 @@ static pumice_status compile_jobs(executable *self, pumice_error *err)
 static pumice_status compile(executable *self, pm_program *program, pumice_error *err)
 {
     self->jobs = PM_NEW(&self->arena, pm_job *, (size_t)program->kernel_count);
-    self->buffers = PM_NEW(&self->arena, void *, (size_t)program->buffer_count);
+    self->buffers = PM_NEW(&self->arena, void *, (size_t)program->buffer_count + PM_STAGED_COUNT);
     if (!self->jobs || !self->buffers)
         return pm_out_of_memory(err);
 
@@ -140,6 +153,8 @@ static void place_buffers(executable *self, const pm_port *inputs, const pm_port
         if (program->buffers[i].kind == PM_BUFFER_TEMPORARY)
             self->buffers[i] = memory + program->buffers[i].offset;
     }
+    for (int i = 0; i < PM_STAGED_COUNT; i++)
+        self->buffers[program->buffer_count + i] = memory + self->temporary_bytes;
     self->placed_in = memory;
 }
 

@@ -34,20 +34,109 @@ typedef enum pm_helper {
     PM_HELPER_COUNT,
 } pm_helper;
 
+// What becomes of a block of sums: out = clamp(sum + bias + residual). Columns are contiguous.
+typedef struct pm_finish {
+    const float *bias, *residual; // by column, and by element; either may be NULL
+    float *out;
+    int64_t residual_pitch, out_pitch;
+    bool clamps;
+    float low, high;
+} pm_finish;
+
+enum {
+    PM_TILE_ROWS = 6,
+    PM_MOST_PRODUCT_ROWS = 16 * PM_TILE_ROWS,
+    PM_MOST_TAPS = 256,
+};
+
+// The sums over k of first(row, k) * second(k, column), in 32-bit words: floats, or pairs of int16.
+// A sum depends only on its terms and on the height of its tile, where tiles start at row 0.
+typedef struct pm_product {
+    // first(row, k) is this many bytes into `first`: row_offsets[row] + depth_offsets[k].
+    const char *first;
+    const int64_t *row_offsets, *depth_offsets;
+    // Panels [depth][panel_columns]. The last may be narrower: a whole number of vectors.
+    const float *second;
+    int64_t rows, columns, depth;
+    // Memory that will be needed next. It is fetched meanwhile, this many bytes for every two k.
+    uintptr_t ahead;
+    int64_t ahead_step;
+    pm_finish finish;
+} pm_product;
+
+// Weights of 8 or 4 bits, in panels as above. A panel is a series of groups, each of which has a
+// float offset for every column, then a float scale for each, then its codes: weight = (code +
+// offset) * scale. The codes are a byte per column for each k, or for two k, the first in the low
+// bits.
+typedef struct pm_coded {
+    const uint8_t *panels;
+    int64_t groups, group_depth;
+    int bits;
+} pm_coded;
+
+static inline int64_t pm_coded_group_bytes(const pm_coded *coded, int64_t width)
+{
+    return width * (8 + (coded->group_depth * coded->bits + 7) / 8);
+}
+
+// One element of a window, as offsets from the pixel's input and from the weights.
+typedef struct pm_tap {
+    int64_t input, weights;
+} pm_tap;
+
+// A run of pixels that have the same taps. Channels are contiguous, and are the finish's columns.
+typedef struct pm_window_run {
+    const float *input, *weights;
+    int64_t input_at, input_pitch; // of the first pixel, and from one to the next
+    const pm_tap *taps;
+    int64_t tap_count, pixels, channels;
+    pm_finish finish;
+} pm_window_run;
+
+typedef enum pm_window_kind {
+    PM_WINDOW_WEIGHTED_SUM,
+    PM_WINDOW_SUM,
+    PM_WINDOW_MAX,
+    PM_WINDOW_KIND_COUNT,
+} pm_window_kind;
+
+// Winograd's transforms for 3x3 filters, on tiles with 2 or 4 outputs a side and 2 more inputs.
+// Each works on `count` contiguous channels. A transformed tile's elements are `stride` apart, and
+// they and the filter's taps have room for whole vectors.
+typedef struct pm_winograd_transforms {
+    void (*input)(float *to, int64_t stride, const float *const *pixels, int64_t count);
+    void (*filter)(float *to, int64_t stride, const float *taps, int64_t tap_stride, int64_t count);
+    // A finish for each line of the tile, whose rows are the line's pixels.
+    void (*output)(const pm_finish *lines, int64_t height, int64_t width, const float *from,
+                   int64_t stride, int64_t count);
+} pm_winograd_transforms;
+
 typedef struct pm_isa {
     const char *name;
     int lanes; // floats in a vector
+    int panel_columns;
 
     // By pm_op, for float32 and for int32. NULL where there is no vector form.
     pm_block_function *float_maps[PM_OP_COUNT], *int_maps[PM_OP_COUNT];
     pm_block_function *helpers[PM_HELPER_COUNT];
     // out = out `op` in, where `out` may repeat along rows, columns or both.
     pm_block_function *float_folds[PM_OP_COUNT], *int_folds[PM_OP_COUNT];
+
+    // These move `ahead` on.
+    void (*float_product)(pm_product *product);
+    void (*pair_product)(pm_product *product); // gives int32
+    // To float panels; and a product of one row, which takes the place of its `second`.
+    void (*decode)(float *to, const pm_coded *coded, int64_t columns);
+    void (*coded_product)(const pm_product *product, const pm_coded *coded);
+
+    void (*windows[PM_WINDOW_KIND_COUNT])(const pm_window_run *run);
+    pm_winograd_transforms winograd_2, winograd_4;
 } pm_isa;
 
 extern const pm_isa pm_isa_portable, pm_isa_avx2, pm_isa_avx512, pm_isa_neon;
+void pm_avx512_vnni_pair_product(pm_product *product);
 
-// Those that this processor runs, best first; NULL past the last.
-const pm_isa *pm_usable_isa(size_t index);
+// Those that this processor runs, best first; false past the last.
+bool pm_usable_isa(size_t index, pm_isa *isa);
 
 #endif

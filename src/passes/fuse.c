@@ -109,7 +109,7 @@ static bool should_fuse_map(const pm_work *work, pm_value map, const pm_request 
     const pm_facts *facts = &work->facts[map->id];
     bool alone = !facts->requests->next;
     double times = repeats(work, map, request);
-    if (alone && times <= 1)
+    if ((alone && times <= 1) || (facts->decodes && work->target->stages_operands))
         return true;
     if (is_operand(map, request))
         return alone && !request->place.guard && only_rescales(work, map);

@@ -11,6 +11,9 @@ typedef struct pm_target {
     // Kernels can store elements narrower than 32 bits (float16 apart). Otherwise those are stored
     // as int32, uint32 or float32, outputs too, and the back end narrows outputs as it copies them.
     bool small_stores;
+    // Products and windows compute an operand once before they use it, so steps that decode narrow
+    // integers are never worth a buffer of their wider result.
+    bool stages_operands;
     int vector_length; // rows of temporaries and packed constants are padded to a multiple of this
     int max_buffers;   // in one kernel, the store's included
     // The most elements that one row of a reduction should have; longer ones are done in two

@@ -45,6 +45,23 @@ static bool is_view(pm_value value)
     return value->kind == PM_VIEW || value->kind == PM_RESHAPE;
 }
 
+static bool decodes(const pm_work *work, pm_value value)
+{
+    if (value->kind != PM_MAP && !is_view(value))
+        return false;
+    pm_value first = value->sources[0];
+    if (is_view(value))
+        return work->facts[first->id].decodes;
+    if (value->op == PM_OP_CAST)
+        return !pm_type_is_float(first->type) && pumice_type_bits(first->type) <= 16 &&
+               pumice_type_bits(value->type) == 32;
+    if (value->op != PM_OP_SUB && value->op != PM_OP_MUL)
+        return false;
+    pm_value parameter = value->sources[1];
+    return work->facts[first->id].decodes && parameter->kind == PM_VIEW &&
+           work->facts[parameter->sources[0]->id].count < work->facts[value->id].count;
+}
+
 static void survey_value(pm_work *work, pm_value value)
 {
     pm_facts *facts = &work->facts[value->id];
@@ -61,6 +78,7 @@ static void survey_value(pm_work *work, pm_value value)
         if (simple && source->row_reduce && source->count == facts->count)
             facts->row_reduce = source->row_reduce;
     }
+    facts->decodes = decodes(work, value);
     if (!value->constant)
         return;
     facts->depth = 0;

@@ -252,3 +252,75 @@ pm_value random_block(trial *t)
     y = pm_add(t->b, layer(t, y, channels, 1, 1, 1), x);
     return draw(t, 0, 1) ? y : pm_mean(t->b, y, pm_axis_range(2, 4));
 }
+
+pm_value random_square_convolution(trial *t)
+{
+    int64_t inputs = draw(t, 24, 40), outputs = draw(t, 24, 70), pad = draw(t, 0, 2);
+    pm_shape shape = {4, {draw(t, 1, 2), inputs, draw(t, 5, 12), draw(t, 6, 24)}};
+    pm_window window = {2,      {3, 3},   {1, 1},
+                        {1, 1}, {pad, 1}, {shape.dims[2] + 2 * pad - 2, shape.dims[3]}};
+    pm_value x = random_image(t, f32, &shape, draw(t, 0, 3));
+    if (draw(t, 0, 3) == 0) {
+        x = pm_pad(t->b, x, 3, 1, 1, (pm_scalar){.f = 0.5});
+        window.pad[1] = 0;
+    }
+    pm_value weights = random_weights(t, f32, PM_SHAPE(outputs, inputs, 3, 3));
+    pm_value y = random_epilogue(t, pm_convolve(t->b, x, weights, 1, &window), 1);
+    return draw(t, 0, 3) ? pm_move_axis(t->b, y, 1, 3) : y;
+}
+
+pm_value random_transposed_convolution(trial *t)
+{
+    int64_t groups = draw(t, 1, 2), inputs = draw(t, 1, 9);
+    pm_shape shape = {.dims = {1, groups * inputs}};
+    pm_window window = random_window(t, &shape);
+    pm_shape filter = {shape.rank, {groups * inputs, draw(t, 1, 20)}};
+    for (int d = 0; d < window.rank; d++) {
+        int64_t output = shape.dims[2 + d];
+        shape.dims[2 + d] = window.output[d];
+        window.output[d] = output;
+        filter.dims[2 + d] = window.kernel[d];
+    }
+    pm_value x = random_image(t, f32, &shape, draw(t, 0, 1));
+    pm_value weights = random_weights(t, f32, &filter);
+    return random_epilogue(t, pm_convolve_transposed(t->b, x, weights, groups, &window), 1);
+}
+
+pm_value random_coded_product(trial *t)
+{
+    static const pumice_type types[] = {PUMICE_INT8, PUMICE_UINT8, PUMICE_INT4, PUMICE_UINT4};
+    pumice_type type = types[draw(t, 0, 3)];
+    int64_t groups = draw(t, 0, 1) ? 1 : draw(t, 2, 9), depth = draw(t, 200, 300) / groups;
+    int64_t m = draw(t, 0, 1) ? 1 : draw(t, 2, 14), n = draw(t, 90, 170);
+    pm_value codes =
+        pm_cast(t->b, random_weights(t, type, PM_SHAPE(n, groups, depth)), PUMICE_INT32);
+    pm_value zeros = pm_cast(t->b, random_weights(t, type, PM_SHAPE(n, groups, 1)), PUMICE_INT32);
+    pm_value values = pm_cast(t->b, draw(t, 0, 2) ? pm_sub(t->b, codes, zeros) : codes, f32);
+    pm_value weights = pm_mul(t->b, values, random_weights(t, f32, PM_SHAPE(n, groups, 1)));
+    weights = pm_move_axis(t->b, pm_merge_axes(t->b, weights, 1, 2), 0, 1);
+    pm_value x = random_input(t, f32, PM_SHAPE(m, groups * depth));
+    return random_epilogue(t, pm_matmul(t->b, pm_with(t->b, PM_OP_MUL, x, 0.01), weights), 1);
+}
+
+static pm_value less_zero_point(trial *t, pm_value x)
+{
+    return pm_with(t->b, PM_OP_SUB, pm_cast(t->b, x, PUMICE_INT32), (double)draw(t, -128, 255));
+}
+
+pm_value random_integer_convolution(trial *t)
+{
+    bool depthwise = draw(t, 0, 2) == 0;
+    int64_t inputs = draw(t, 1, 24), outputs = depthwise ? inputs : draw(t, 2, 40);
+    pm_shape shape = {.dims = {1, inputs}};
+    pm_window window = random_window(t, &shape);
+    pm_shape filter = {shape.rank, {outputs, depthwise ? 1 : inputs}};
+    memcpy(filter.dims + 2, window.kernel, sizeof(window.kernel));
+    pm_value x = less_zero_point(t, random_image(t, PUMICE_UINT8, &shape, draw(t, 0, 3)));
+    pm_value weights = (draw(t, 0, 3) ? random_weights : random_input)(t, PUMICE_INT8, &filter);
+    weights = less_zero_point(t, weights);
+    // These no longer fit 16 bits.
+    if (draw(t, 0, 5) == 0)
+        weights = pm_with(t->b, PM_OP_MUL, weights, 1000);
+    pm_value y = pm_convolve(t->b, x, weights, depthwise ? inputs : 1, &window);
+    return pm_move_axis(t->b, y, 1, shape.rank - 1);
+}

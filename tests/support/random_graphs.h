@@ -14,6 +14,16 @@ random_graph random_product, random_convolution, random_depthwise, random_poolin
 // 16 to 128 channels in multiples of 16, as real networks have and the fastest paths need.
 random_graph random_aligned_product, random_aligned_convolution;
 
+// 3x3 of stride 1, with enough channels and pixels for Winograd's method to pay.
+random_graph random_square_convolution;
+random_graph random_transposed_convolution;
+
+// Float weights from 8 or 4 bits, with a zero point and a scale for each group of each column.
+random_graph random_coded_product;
+
+// Bytes less a zero point, summed as int32. Some are depthwise.
+random_graph random_integer_convolution;
+
 // Four convolutions with a shortcut, so that kernels read each other's temporaries.
 random_graph random_block;
 

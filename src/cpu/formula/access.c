@@ -187,6 +187,43 @@ static void load_columns(const pm_instruction *self, char *row_data, const place
     }
 }
 
+// Loads a block whose bounds leave a rectangle. False if one of them slants.
+static bool load_rectangle(const pm_instruction *self, const pm_block *out, place from,
+                           const int64_t *starts, int64_t rows, int64_t columns)
+{
+    pm_interval down = {0, rows}, across = {0, columns};
+    for (int i = 0; i < self->access->bound_count; i++) {
+        const pm_bound *bound = &self->access->bounds[i];
+        int64_t pitch = pm_stride(&bound->at, self->row_loop);
+        int64_t step = pm_stride(&bound->at, self->column_loop);
+        if (pitch && step)
+            return false;
+        pm_interval *range = step ? &across : &down;
+        *range = pm_narrow_interval(*range, starts[i], pitch + step, bound->limit);
+    }
+    const pm_interval parts[][2] = {
+        {down, across},
+        {{0, down.first}, {0, columns}},
+        {{down.end, rows}, {0, columns}},
+        {down, {0, across.first}},
+        {down, {across.end, columns}},
+    };
+    from.at += down.first * from.pitch + across.first * from.step;
+    for (size_t i = 0; i < PM_COUNT(parts); i++) {
+        int64_t height = parts[i][0].end - parts[i][0].first;
+        int64_t width = parts[i][1].end - parts[i][1].first;
+        if (height == 0 || width == 0)
+            continue;
+        int64_t corner = parts[i][0].first * out->pitch + parts[i][1].first;
+        pm_block part = {pm_element_address(self, out->data, corner), out->pitch, 1};
+        if (i == 0)
+            read_block(self, &part, &from, height, width);
+        else
+            pm_fill_block(self, &part, height, width);
+    }
+    return true;
+}
+
 void pm_execute_load(const pm_instruction *self, pm_frame *frame)
 {
     int64_t rows = pm_rows_of(self, frame), columns = pm_columns_of(self, frame);
@@ -202,6 +239,8 @@ void pm_execute_load(const pm_instruction *self, pm_frame *frame)
         read_block(self, &out, &from, rows, columns);
         return;
     }
+    if (self->arg_count == 0 && load_rectangle(self, &out, from, starts, rows, columns))
+        return;
     if (!all_inside)
         pm_fill_block(self, &out, rows, columns);
     indices by = indices_of(self, frame);

@@ -13,6 +13,16 @@ INLINE vec vec_fma(vec a, vec b, vec c)
     return _mm256_fmadd_ps(a, b, c);
 }
 
+INLINE ivec vec_add_pairs(ivec a, ivec b, ivec sum)
+{
+    return (ivec)_mm256_add_epi32((__m256i)sum, _mm256_madd_epi16((__m256i)a, (__m256i)b));
+}
+
+INLINE ivec vec_load_bytes(const uint8_t *from)
+{
+    return (ivec)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)from));
+}
+
 INLINE vec vec_sqrt(vec x)
 {
     return _mm256_sqrt_ps(x);

@@ -4,4 +4,9 @@
 
 #include "cpu/isa/avx512.h"
 
+INLINE ivec vec_add_pairs(ivec a, ivec b, ivec sum)
+{
+    return (ivec)_mm512_add_epi32((__m512i)sum, _mm512_madd_epi16((__m512i)a, (__m512i)b));
+}
+
 #include "cpu/isa/table.h"

@@ -1,4 +1,4 @@
-// The vector layer of AVX-512 (F, BW, DQ and VL).
+// The vector layer of AVX-512 (F, BW, DQ and VL), but for vec_add_pairs.
 #ifndef PUMICE_CPU_ISA_AVX512_H
 #define PUMICE_CPU_ISA_AVX512_H
 
@@ -12,6 +12,11 @@
 INLINE vec vec_fma(vec a, vec b, vec c)
 {
     return _mm512_fmadd_ps(a, b, c);
+}
+
+INLINE ivec vec_load_bytes(const uint8_t *from)
+{
+    return (ivec)_mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)from));
 }
 
 INLINE vec vec_sqrt(vec x)

@@ -84,6 +84,10 @@ static void copy_block(const pm_block *out, const pm_block *in, int64_t rows, in
 {
     const pm_block turned_out = {out->data, out->step, out->pitch};
     const pm_block turned_in = {in->data, in->step, in->pitch};
+    if (out->step == 1 && out->pitch == columns && in->pitch == in->step * columns) {
+        columns *= rows;
+        rows = 1;
+    }
     const bool squares = rows >= 4 && columns >= 4;
     if (out->step == 1 && (in->step == 0 || in->step == 1) && columns > 1)
         copy_rows(out, in, rows, columns);

@@ -70,16 +70,6 @@ INLINE vec vec_sigmoid(vec x)
     return 1.0f / vec_fma(near_one, power_of_two(power), vec_splat(1.0f));
 }
 
-// x * above(x^2) / below(x^2), which is within rounding of -1 or 1 from `limit` on.
-INLINE vec saturating_ratio(vec x, float limit, const float *above, const float *below, int count)
-{
-    // The fit passes 1 a little after `limit`, so the tails come out as exactly -1 and 1.
-    x = vec_clamp(x, -limit, limit);
-    vec square = x * x;
-    vec ratio = x * polynomial(square, above, count) / polynomial(square, below, count);
-    return vec_clamp(ratio, -1.0f, 1.0f);
-}
-
 INLINE vec vec_tanh(vec x)
 {
     static const float above[] = {
@@ -88,24 +78,32 @@ INLINE vec vec_tanh(vec x)
     static const float below[] = {
         1.0f, 4.671303483e-01f, 2.587108058e-02f, 3.283095860e-04f, 7.762035174e-07f,
     };
-    return saturating_ratio(x, 12.0f, above, below, PM_COUNT(above));
+    // The fit passes 1 before 12, so the tails come out as exactly -1 and 1.
+    x = vec_clamp(x, -12.0f, 12.0f);
+    vec square = x * x;
+    vec ratio =
+        x * polynomial(square, above, PM_COUNT(above)) / polynomial(square, below, PM_COUNT(below));
+    return vec_clamp(ratio, -1.0f, 1.0f);
 }
 
+// Away from 0 it is 1 - exp(a polynomial), which is good to the last bit. GELU needs that, since it
+// takes the 1 off again.
 INLINE vec vec_erf(vec x)
 {
-    static const float above[] = {
-        1.128379146e+00f, 1.904069578e-01f, 5.274879273e-02f,
-        3.765639258e-03f, 2.848834360e-04f, 2.050086233e-06f,
+    static const float central[] = {
+        1.128379154e+00f,  -3.761252327e-01f, 1.128214072e-01f,
+        -2.677890525e-02f, 5.011956986e-03f,  -6.090327967e-04f,
     };
-    static const float below[] = {
-        1.0f,
-        5.020765137e-01f,
-        1.141093189e-01f,
-        1.496926112e-02f,
-        1.162541307e-03f,
-        3.809174137e-05f,
+    static const float distant[] = {
+        -3.147792371e-04f, -1.127131786e+00f, -6.381941584e-01f, -1.029505907e-01f,
+        2.170482317e-02f,  -2.898711535e-03f, 1.796980935e-04f,
     };
-    return saturating_ratio(x, 4.4f, above, below, PM_COUNT(above));
+    vec size = vec_at_most(vec_abs(x), vec_splat(4.0f));
+    ivec power;
+    vec near_one = exp_parts(polynomial(size, distant, PM_COUNT(distant)), &power);
+    vec result = vec_select(size < 0.9f, size * polynomial(size * size, central, PM_COUNT(central)),
+                            vec_fma(-near_one, power_of_two(power), vec_splat(1.0f)));
+    return (vec)((ivec)result | ((ivec)x & INT32_MIN));
 }
 
 // With x = m * 2^e and m near 1: e ln 2 + 2 atanh((m - 1) / (m + 1)).

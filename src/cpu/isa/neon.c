@@ -13,6 +13,19 @@ INLINE vec vec_fma(vec a, vec b, vec c)
     return vfmaq_f32(c, a, b);
 }
 
+INLINE ivec vec_add_pairs(ivec a, ivec b, ivec sum)
+{
+    int32x4_t low = vmull_s16(vget_low_s16((int16x8_t)a), vget_low_s16((int16x8_t)b));
+    return vaddq_s32(sum, vpaddq_s32(low, vmull_high_s16((int16x8_t)a, (int16x8_t)b)));
+}
+
+INLINE ivec vec_load_bytes(const uint8_t *from)
+{
+    uint32_t bytes;
+    memcpy(&bytes, from, sizeof(bytes));
+    return (ivec)vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(bytes))));
+}
+
 INLINE vec vec_sqrt(vec x)
 {
     return vsqrtq_f32(x);

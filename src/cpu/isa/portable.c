@@ -11,6 +11,20 @@ INLINE vec vec_fma(vec a, vec b, vec c)
     return a * b + c;
 }
 
+INLINE ivec vec_add_pairs(ivec a, ivec b, ivec sum)
+{
+    ivec a_low = (ivec)((uvec)a << 16) >> 16, b_low = (ivec)((uvec)b << 16) >> 16;
+    return (ivec)((uvec)sum + (uvec)(a_low * b_low) + (uvec)((a >> 16) * (b >> 16)));
+}
+
+INLINE ivec vec_load_bytes(const uint8_t *from)
+{
+    ivec x;
+    for (int i = 0; i < LANES; i++)
+        x[i] = from[i];
+    return x;
+}
+
 INLINE vec vec_sqrt(vec x)
 {
     for (int i = 0; i < LANES; i++)

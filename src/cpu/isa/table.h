@@ -2,12 +2,20 @@
 #ifndef PUMICE_CPU_ISA_TABLE_H
 #define PUMICE_CPU_ISA_TABLE_H
 
+#include "cpu/isa/coded.h"
 #include "cpu/isa/copies.h"
 #include "cpu/isa/maps.h"
+#include "cpu/isa/products.h"
+#include "cpu/isa/windows.h"
+#include "cpu/isa/winograd.h"
+
+PRODUCT(float, false)
+PRODUCT(pair, true)
 
 const pm_isa ISA_TABLE = {
     .name = ISA_NAME,
     .lanes = LANES,
+    .panel_columns = PANEL_COLUMNS,
     .float_maps =
         {
             [PM_OP_NEG] = float_neg,
@@ -83,6 +91,13 @@ const pm_isa ISA_TABLE = {
             [PM_OP_MIN] = int_min_fold,
             [PM_OP_MAX] = int_max_fold,
         },
+    .float_product = float_product,
+    .pair_product = pair_product,
+    .decode = decode,
+    .coded_product = coded_product,
+    .windows = {weighted_sum_windows, sum_windows, max_windows},
+    .winograd_2 = {transform_input_2, transform_filter_2, transform_output_2},
+    .winograd_4 = {transform_input_4, transform_filter_4, transform_output_4},
 };
 
 #endif

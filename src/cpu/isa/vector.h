@@ -10,7 +10,12 @@
 #include "cpu/isa.h"
 
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLLED_FOR _Pragma("GCC unroll 16") for
+// For loops over registers. A sanitizer's checks would make the unrolled code slow to compile.
+#if defined(__SANITIZE_ADDRESS__)
+#define UNROLLED_FOR for
+#else
+#define UNROLLED_FOR _Pragma("GCC unroll 36") for
+#endif
 
 // A cast between these keeps the bits. A comparison gives an ivec of -1 and 0.
 typedef float vec __attribute__((vector_size(LANES * 4)));
@@ -19,6 +24,10 @@ typedef uint32_t uvec __attribute__((vector_size(LANES * 4)));
 
 // a * b + c, with one rounding or two.
 INLINE vec vec_fma(vec a, vec b, vec c);
+// sum + a0 * b0 + a1 * b1, where each lane of `a` and `b` is two int16.
+INLINE ivec vec_add_pairs(ivec a, ivec b, ivec sum);
+// Widens LANES unsigned bytes.
+INLINE ivec vec_load_bytes(const uint8_t *from);
 INLINE vec vec_sqrt(vec x);
 INLINE vec vec_floor(vec x);
 INLINE vec vec_round(vec x); // ties to even

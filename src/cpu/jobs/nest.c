@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/integers.h"
-#include "cpu/job.h"
+#include "cpu/jobs/job.h"
 
 enum {
     // A few values of this many elements fit the first-level cache.
@@ -155,9 +155,10 @@ static double step_cycles(const pm_job_source *source, const pm_step *step, cons
             each = 10;
         per_row += 20;
     }
+    double per_block = instruction_cycles;
     if (step->kind == PM_STEP_LOAD)
-        per_row += 5.0 * step->access->bound_count;
-    return blocks * (instruction_cycles + rows * (per_row + columns * each));
+        per_block += instruction_cycles * step->access->bound_count;
+    return blocks * (per_block + rows * (per_row + columns * each));
 }
 
 static double kernel_cycles(const pm_job_source *source, const pm_tiling *tiling)

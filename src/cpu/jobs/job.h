@@ -1,6 +1,6 @@
 // A job is a kernel compiled for the CPU. Each kind takes the kernels that it is fast for.
-#ifndef PUMICE_CPU_JOB_H
-#define PUMICE_CPU_JOB_H
+#ifndef PUMICE_CPU_JOBS_JOB_H
+#define PUMICE_CPU_JOBS_JOB_H
 
 #include "base/threads.h"
 #include "cpu/formula/formula.h"
@@ -20,15 +20,15 @@ typedef struct pm_job {
     void (*run)(const struct pm_job *job, const pm_machine *machine);
     const char *variant;
     size_t shared_bytes, worker_bytes;
-    // The steps whose loads happened while compiling, so that their buffers are not needed.
-    const bool *packed_steps; // may be NULL
+    // By step: whether a run needs it, since weights may have been packed. NULL for all.
+    const bool *live_steps;
 } pm_job;
 
 typedef struct pm_job_source {
     pm_arena *arena; // the executable's
     const pm_isa *isa;
-    int64_t threads; // may shape the tasks, but never the order of any sum
-    const pm_program *program;
+    int64_t threads;           // may shape the tasks, but never the order of any sum
+    const pm_program *program; // lasts only while compiling
     const pm_kernel *kernel;
     pm_holdings *holdings;
     pumice_error *err;
@@ -37,12 +37,39 @@ typedef struct pm_job_source {
 // Leaves `*out` NULL for a kernel that is not of its kind.
 typedef pumice_status pm_job_compiler(const pm_job_source *source, pm_job **out);
 
-// Takes every kernel.
-pm_job_compiler pm_compile_nest;
+pm_job_compiler pm_compile_winograd, pm_compile_product, pm_compile_window;
+pm_job_compiler pm_compile_nest; // takes every kernel
+
+// A job's program has these buffers after its own. Both are the machine's shared scratch.
+enum {
+    PM_STAGED_FLOATS,
+    PM_STAGED_SHORTS,
+    PM_STAGED_COUNT,
+};
+
+// Whether the step is a float32 load with no indices, and with no bounds unless `bounded`.
+bool pm_is_plain_load(const pm_job_source *source, int step, bool bounded);
+
+// Whether these loops move `linear` as one row-major counter would, and by how much.
+bool pm_flat_stride(const pm_kernel *kernel, uint32_t loops, const pm_linear *linear,
+                    int64_t *stride);
+
+// The addresses and bounds of some steps.
+typedef struct pm_linears {
+    int count;
+    const pm_linear *items[PM_MAX_STEPS * (1 + PM_MAX_BOUNDS) + 1];
+} pm_linears;
+
+void pm_list_linears(const pm_kernel *kernel, const bool *steps, pm_linears *linears);
 
 static inline char *pm_worker_scratch(const pm_machine *machine, size_t worker)
 {
     return machine->scratch + worker * machine->worker_bytes;
+}
+
+static inline size_t pm_larger(size_t a, size_t b)
+{
+    return a > b ? a : b;
 }
 
 // How many tasks to make of work that takes about this many cycles and has this many parts.
@@ -66,6 +93,13 @@ int64_t pm_walk_blocks(const pm_walk *walk);
 
 // Sets the walk's own counters to the start of a block.
 void pm_walk_seek(const pm_walk *walk, int64_t block, int64_t *counters);
+
+// Seeks an iteration, in blocks of 1. Gives how many of at most `most` follow along the last loop.
+int64_t pm_walk_run(const pm_walk *walk, int64_t iteration, int64_t most, int64_t *counters);
+
+// Writes `scale` times how far the loops have moved `linear`, for `count` iterations from `first`.
+void pm_walk_offsets(const pm_walk *walk, const pm_linear *linear, int64_t scale, int64_t first,
+                     int64_t count, int64_t *offsets);
 
 // Moves to the next block. After the last it is back at the first, and gives false.
 static inline bool pm_walk_next(const pm_walk *walk, int64_t *counters)

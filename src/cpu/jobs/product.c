@@ -1,0 +1,307 @@
+// The job for matrix products and convolutions, in float32 or on integers that fit 16 bits.
+//
+// A block of the second operand's panels stays in the second-level cache while the rows of the
+// first pass by, and the next block is fetched meanwhile. Each sum is made in one go.
+#include <math.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/integers.h"
+#include "cpu/jobs/coded.h"
+#include "cpu/jobs/epilogue.h"
+#include "cpu/jobs/ranges.h"
+#include "cpu/jobs/staging.h"
+
+enum {
+    BLOCK_BYTES = 128 * 1024, // of panels
+    MOST_BLOCK_COLUMNS = 256,
+    PATCH_ELEMENTS = 1536, // for the epilogue's formula
+};
+
+typedef struct product {
+    pm_job job;
+    const pm_isa *isa;
+    bool pairs;
+    int loop_count;
+    pm_walk groups, rows;
+    int64_t row_count, depth, run; // the depth in words; the last inner loop's size
+
+    pm_staged first;
+    const int64_t *depth_offsets;
+
+    // The second operand is constant `panels`, or `coded`, or is packed into the shared scratch.
+    pm_packer packer;
+    const char *panels;
+    pm_coded coded;
+    int64_t column_bytes;
+    pm_linear group_at; // in bytes
+    int64_t packing_tasks, packed_panels;
+
+    pm_epilogue epilogue;
+    int64_t block_columns, patch_rows;
+    // The work is cut into units, by group, then rows, then columns. A task takes several.
+    int64_t row_parts, column_parts, units, tasks;
+    bool live[PM_MAX_STEPS];
+} product;
+
+typedef struct product_call {
+    const product *self;
+    const pm_machine *machine;
+} product_call;
+
+static void pack_task(void *context, size_t task, size_t worker)
+{
+    const product_call *call = context;
+    const product *self = call->self;
+    const pm_packer *packer = &self->packer;
+    char *scratch = pm_worker_scratch(call->machine, worker);
+    pm_interval share = pm_task_share(task, self->packing_tasks, self->packed_panels);
+    for (int64_t index = share.first; index < share.end; index++) {
+        int64_t group = index / pm_panel_count(packer), panel = index % pm_panel_count(packer);
+        int64_t column = group * pm_padded_columns(packer) + panel * packer->panel_columns;
+        char *to = call->machine->shared + self->first.bytes + column * self->column_bytes;
+        float *words =
+            (float *)(void *)(self->pairs ? scratch + packer->formula.scratch_bytes : to);
+        pm_pack_panel(packer, call->machine->buffers, scratch, group, panel, words);
+        if (self->pairs)
+            pm_pair_rows(to, words, packer->depth_count, pm_panel_width(packer, panel), self->run);
+    }
+}
+
+// Multiplies these rows with the patch's columns, whose panels start at `panels`.
+static void run_block(const product *self, pm_patch *patch, const char *panels, pm_interval rows)
+{
+    const int64_t element_bytes = self->pairs ? 2 : 4;
+    int64_t row_offsets[PM_MOST_PRODUCT_ROWS];
+    pm_product work = {
+        .first = (const char *)patch->buffers[self->first.buffer] +
+                 element_bytes * pm_linear_at(&self->first.at, patch->counters, self->loop_count),
+        .row_offsets = row_offsets,
+        .depth_offsets = self->depth_offsets,
+        .second = (const float *)(const void *)panels,
+        .columns = patch->columns,
+        .depth = self->depth,
+        .ahead = (uintptr_t)panels + (uintptr_t)(patch->columns * self->column_bytes),
+    };
+    if (rows.end - rows.first > PM_TILE_ROWS)
+        work.ahead_step =
+            pm_ahead_step(self->isa, rows.end - rows.first, self->column_bytes, self->depth);
+    pm_coded coded = self->coded;
+    coded.panels = self->coded.panels ? (const uint8_t *)panels : NULL;
+    if (coded.panels && self->row_count > 1) {
+        float *decoded = (float *)(void *)(patch->scratch + self->epilogue.scratch_bytes);
+        self->isa->decode(decoded, &coded, patch->columns);
+        work.second = decoded;
+    }
+    for (patch->row = rows.first; patch->row < rows.end; patch->row += patch->rows) {
+        work.rows = patch->rows = pm_min(self->patch_rows, rows.end - patch->row);
+        pm_walk_offsets(&self->rows, &self->first.at, element_bytes, patch->row, patch->rows,
+                        row_offsets);
+        work.finish = pm_epilogue_begin(&self->epilogue, patch);
+        if (coded.panels && self->row_count == 1)
+            self->isa->coded_product(&work, &coded);
+        else
+            (self->pairs ? self->isa->pair_product : self->isa->float_product)(&work);
+        pm_epilogue_end(&self->epilogue, patch, &work.finish);
+    }
+}
+
+// One of `parts` of 0..size-1, cut at multiples of `unit`.
+static pm_interval part_of(int64_t part, int64_t parts, int64_t size, int64_t unit)
+{
+    if (parts == 1)
+        return (pm_interval){0, size};
+    pm_interval share = pm_task_share((size_t)part, parts, pm_ceil_div(size, unit));
+    return (pm_interval){share.first * unit, pm_min(size, share.end * unit)};
+}
+
+static void run_task(void *context, size_t task, size_t worker)
+{
+    const product_call *call = context;
+    const product *self = call->self;
+    const char *all_panels =
+        self->panels ? self->panels : call->machine->shared + self->first.bytes;
+    pm_patch patch = {call->machine->buffers, pm_worker_scratch(call->machine, worker)};
+    pm_interval share = pm_task_share(task, self->tasks, self->units);
+    for (int64_t unit = share.first; unit < share.end; unit++) {
+        int64_t strip = unit / self->column_parts;
+        pm_walk_seek(&self->groups, strip / self->row_parts, patch.counters);
+        pm_interval rows =
+            part_of(strip % self->row_parts, self->row_parts, self->row_count, PM_TILE_ROWS);
+        pm_interval columns = part_of(unit % self->column_parts, self->column_parts,
+                                      self->packer.column_count, self->isa->panel_columns);
+        const char *panels =
+            all_panels + pm_linear_at(&self->group_at, patch.counters, self->loop_count);
+        for (patch.column = columns.first; patch.column < columns.end;
+             patch.column += patch.columns) {
+            patch.columns = pm_min(self->block_columns, columns.end - patch.column);
+            run_block(self, &patch, panels + patch.column * self->column_bytes, rows);
+        }
+    }
+}
+
+static void run_product(const pm_job *job, const pm_machine *machine)
+{
+    product_call call = {(const product *)job, machine};
+    pm_staged_fill(&call.self->first, machine);
+    pm_parallel_for(machine->pool, (size_t)call.self->packing_tasks, pack_task, &call);
+    pm_parallel_for(machine->pool, (size_t)call.self->tasks, run_task, &call);
+}
+
+static void arrange_pairs(const pm_arrangement *arrangement, float *const *panels, int64_t width,
+                          char *to)
+{
+    const product *self = arrangement->context;
+    pm_pair_rows(to, panels[0], self->packer.depth_count, width, self->run);
+}
+
+static pumice_status plan_second(const pm_job_source *source, product *self)
+{
+    const pm_kernel *kernel = source->kernel;
+    const int second = kernel->steps[kernel->anchor].args[1];
+    const pm_packer *packer = &self->packer;
+    if (!pm_packer_compile(source, second, &self->packer))
+        return pm_out_of_memory(source->err);
+    self->column_bytes = 4 * self->depth;
+    const bool constant = pm_second_is_constant(source);
+    if (constant && !self->pairs)
+        PM_TRY(pm_hold_coded(source, &self->coded));
+    if (self->coded.panels) {
+        self->panels = (const char *)self->coded.panels;
+        self->column_bytes = self->coded.groups * pm_coded_group_bytes(&self->coded, 1);
+    } else if (constant) {
+        pm_arrangement arrangement = {
+            "panels",  self->pairs,        1,
+            {*packer}, self->column_bytes, self->pairs ? arrange_pairs : NULL,
+            self};
+        PM_TRY(pm_hold_panels(source, &arrangement, &self->panels));
+    }
+
+    int64_t groups = pm_walk_blocks(&packer->groups);
+    double bytes = (double)groups * (double)pm_padded_columns(packer) * (double)self->column_bytes;
+    if (bytes > (double)(SIZE_MAX / 4))
+        return pm_out_of_memory(source->err);
+    int64_t stride = pm_padded_columns(packer) * self->column_bytes;
+    for (int i = packer->groups.count - 1; i >= 0; stride *= packer->groups.levels[i--].size)
+        self->group_at.stride[packer->groups.levels[i].loop] = stride;
+    if (!constant) {
+        pm_mark_needed(kernel, second, -1, self->live);
+        self->packed_panels = groups * pm_panel_count(packer);
+        self->packing_tasks = pm_task_count(source, bytes / 8, self->packed_panels);
+        self->job.shared_bytes = (size_t)bytes;
+        self->job.worker_bytes = packer->formula.scratch_bytes;
+        if (self->pairs)
+            self->job.worker_bytes += (size_t)(4 * packer->depth_count * packer->panel_columns);
+    }
+    return PUMICE_OK;
+}
+
+static pumice_status plan_first(const pm_job_source *source, product *self)
+{
+    const pm_kernel *kernel = source->kernel;
+    pm_walk depth = pm_walk_of(kernel, pm_role_loops(kernel, PM_LOOP_INNER));
+    struct pm_walk_level *last = &depth.levels[depth.count - 1];
+    last->block = self->pairs ? 2 : 1;
+    self->run = last->size;
+    self->depth = pm_walk_blocks(&depth);
+    PM_TRY(pm_stage(source, kernel->steps[kernel->anchor].args[0],
+                    self->pairs ? PM_STAGED_SHORTS : PM_STAGED_FLOATS,
+                    self->pairs ? last->loop : -1, self->live, &self->first));
+    int64_t *offsets = PM_NEW(source->arena, int64_t, (size_t)self->depth);
+    if (!offsets)
+        return pm_out_of_memory(source->err);
+    pm_walk_offsets(&depth, &self->first.at, self->pairs ? 2 : 4, 0, self->depth, offsets);
+    self->depth_offsets = offsets;
+    return PUMICE_OK;
+}
+
+// Cuts the larger operand first, so that each thread reads only its part of that one.
+static void plan_tasks(const pm_job_source *source, product *self)
+{
+    const int64_t groups = pm_walk_blocks(&self->groups), columns = self->packer.column_count;
+    const int64_t tiles = pm_ceil_div(self->row_count, PM_TILE_ROWS);
+    const int64_t panels = pm_panel_count(&self->packer);
+    double vectors = (double)groups * (double)pm_ceil_div(columns, self->isa->lanes);
+    double cycles = vectors * (double)(self->row_count + 2) * (double)(self->depth + 8) / 2;
+    self->tasks = pm_task_count(source, cycles, groups * tiles * panels);
+    int64_t parts = pm_ceil_div(self->tasks, groups);
+    if (self->row_count >= columns && !self->coded.panels) {
+        self->row_parts = pm_min(parts, tiles);
+        self->column_parts = pm_min(pm_ceil_div(parts, self->row_parts), panels);
+    } else {
+        self->column_parts = pm_min(parts, panels);
+        self->row_parts = pm_min(pm_ceil_div(parts, self->column_parts), tiles);
+    }
+    self->units = groups * self->row_parts * self->column_parts;
+    if (parts > 1)
+        self->tasks = self->units;
+}
+
+static pumice_status plan_blocks(const pm_job_source *source, product *self)
+{
+    const pm_kernel *kernel = source->kernel;
+    const int64_t panel = self->isa->panel_columns, panels = pm_panel_count(&self->packer);
+    int64_t most = pm_max(1, pm_min(BLOCK_BYTES / (4 * self->depth), MOST_BLOCK_COLUMNS) / panel);
+    self->block_columns = panel * pm_ceil_div(panels, pm_ceil_div(panels, most));
+    int64_t tiles = pm_max(1, PATCH_ELEMENTS / self->block_columns / PM_TILE_ROWS);
+    self->patch_rows = pm_min(tiles * PM_TILE_ROWS, PM_MOST_PRODUCT_ROWS);
+    if (!pm_epilogue_compile(source, pm_role_loops(kernel, PM_LOOP_M),
+                             pm_role_loops(kernel, PM_LOOP_N), self->patch_rows,
+                             self->block_columns, self->live, &self->epilogue))
+        return pm_out_of_memory(source->err);
+    if (self->epilogue.store)
+        self->patch_rows = PM_MOST_PRODUCT_ROWS;
+    size_t bytes = self->epilogue.scratch_bytes;
+    if (self->coded.panels && self->row_count > 1)
+        bytes += (size_t)(4 * self->depth * self->block_columns);
+    self->job.worker_bytes =
+        pm_larger(self->job.worker_bytes, pm_larger(bytes, pm_staged_worker_bytes(&self->first)));
+    self->job.shared_bytes += self->first.bytes;
+    return PUMICE_OK;
+}
+
+static pumice_status fits_pairs(const pm_job_source *source, bool *fits)
+{
+    const pm_step *anchor = &source->kernel->steps[source->kernel->anchor];
+    *fits = anchor->type == PUMICE_INT32;
+    for (int i = 0; *fits && i < 2; i++) {
+        pm_range range;
+        PM_TRY(pm_step_range(source, anchor->args[i], &range));
+        *fits = range.low >= -INT16_MAX && range.high <= INT16_MAX;
+    }
+    return PUMICE_OK;
+}
+
+pumice_status pm_compile_product(const pm_job_source *source, pm_job **out)
+{
+    const pm_kernel *kernel = source->kernel;
+    if (kernel->kind != PM_KERNEL_CONTRACT)
+        return PUMICE_OK;
+    // Packing would cost more than the one row's product.
+    if (pm_role_size(kernel, PM_LOOP_M) == 1 && !pm_second_is_constant(source))
+        return PUMICE_OK;
+    bool pairs;
+    PM_TRY(fits_pairs(source, &pairs));
+    if (!pairs && !pm_is_single(kernel->steps[kernel->anchor].type))
+        return PUMICE_OK;
+
+    product *self = PM_NEW(source->arena, product, 1);
+    if (!self)
+        return pm_out_of_memory(source->err);
+    self->job = (pm_job){run_product, .live_steps = self->live};
+    self->isa = source->isa;
+    self->pairs = pairs;
+    self->loop_count = kernel->loop_count;
+    self->groups = pm_walk_of(kernel, pm_role_loops(kernel, PM_LOOP_OUTER));
+    self->rows = pm_walk_of(kernel, pm_role_loops(kernel, PM_LOOP_M));
+    self->row_count = pm_role_size(kernel, PM_LOOP_M);
+    PM_TRY(plan_first(source, self));
+    PM_TRY(plan_second(source, self));
+    PM_TRY(plan_blocks(source, self));
+    plan_tasks(source, self);
+    self->job.variant = pairs                ? "integer product"
+                        : self->coded.panels ? "coded product"
+                                             : "product";
+    *out = &self->job;
+    return PUMICE_OK;
+}
