@@ -171,7 +171,6 @@ static pumice_status call_host(pm_call *call, const pm_segment *segment)
     return PUMICE_OK;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): bounded by PM_MAX_CALL_DEPTH
 static pumice_status run_ending(pm_call *call, const pm_segment *segment)
 {
     if (segment->ending == PM_END_RESULTS)

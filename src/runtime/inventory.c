@@ -40,10 +40,8 @@ static bool visit_function(visitor *v, const pm_model_function *function)
 {
     uintptr_t address = (uintptr_t)function;
     pm_key key = pm_hash((pm_key){0}, &address, sizeof address);
-    return pm_table_get(&v->seen, key) ||
-           (pm_table_put(&v->seen, key, function) &&
-            PM_PUSH(v->arena, &v->graphs, &function->body) &&
-            visit_attributes(v, function->defaults, function->default_count));
+    return pm_table_get(&v->seen, key) || (pm_table_put(&v->seen, key, function) &&
+                                           PM_PUSH(v->arena, &v->graphs, &function->body));
 }
 
 static bool list_missing(visitor *v, const pm_model_node *node)

@@ -254,7 +254,6 @@ static bool assign_turns(division *d, const pm_piece *piece, const pm_wanted *wa
 static pumice_status place_on_gpu(pm_placement *p, const pm_piece *piece, const pm_wanted *wanted,
                                   int divisions);
 
-// NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_DIVISIONS
 static pumice_status place_turns(division *d, int divisions)
 {
     pm_placement *p = d->placement;
@@ -276,7 +275,6 @@ static pumice_status place_turns(division *d, int divisions)
     return PUMICE_OK;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_DIVISIONS
 static pumice_status place_on_gpu(pm_placement *p, const pm_piece *piece, const pm_wanted *wanted,
                                   int divisions)
 {

@@ -2,6 +2,7 @@
 #ifndef PUMICE_RUNTIME_SESSION_H
 #define PUMICE_RUNTIME_SESSION_H
 
+#include "formats/reader.h"
 #include "runtime/device.h"
 #include "runtime/model_handle.h"
 #include "runtime/plan.h"
@@ -32,7 +33,7 @@ struct pumice_session {
     pm_plans plans;
     uint32_t calls; // of routines so far; it seeds random operators
 
-    pm_level levels[PM_MAX_CALL_DEPTH + 2];
+    pm_level levels[PM_MAX_NESTING + 1];
     pm_cells unread_results;
     void *scratch; // for host functions
     size_t scratch_bytes;

@@ -1,5 +1,6 @@
 #include "runtime/walk.h"
 
+#include "formats/reader.h"
 #include "runtime/control.h"
 
 const char *pm_node_name(const pm_model_graph *graph, const pm_model_node *node)
@@ -116,9 +117,6 @@ static void resolve_attributes(pm_builder *b, const pm_scope *scope, pm_node *no
                 : own;
         if (!value)
             continue;
-        if (value != own && pm_attribute_graphs(value) && value->graphs[0].capture_count)
-            pm_unsupported(b, "the graph passed as \"%s\" reads values from around the call",
-                           own->reference);
         resolved[count] = *value;
         resolved[count++].name = own->name;
     }
@@ -126,17 +124,10 @@ static void resolve_attributes(pm_builder *b, const pm_scope *scope, pm_node *no
     node->attribute_count = count;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): bounded by PM_MAX_CALL_DEPTH
 static void call_function(pm_walk *walk, const pm_model_function *function, pm_scope scope,
                           const pm_node *node)
 {
     pm_builder *b = &walk->builder;
-    const pm_model_graph *body = &function->body;
-    if (node->input_count > body->input_count || node->output_count > body->output_count) {
-        pm_invalid(b, "the function has %zu inputs and %zu outputs, but the call %zu and %zu",
-                   body->input_count, body->output_count, node->input_count, node->output_count);
-        return;
-    }
     scope.attribute_count = node->attribute_count + function->default_count;
     pm_attribute *attributes = PM_BUILDER_NEW(b, pm_attribute, scope.attribute_count);
     if (!attributes)
@@ -147,7 +138,7 @@ static void call_function(pm_walk *walk, const pm_model_function *function, pm_s
     }
     scope.attributes = attributes;
 
-    pm_graph_call call = {.graph = body,
+    pm_graph_call call = {.graph = &function->body,
                           .scope = scope,
                           .inputs = node->inputs,
                           .input_count = node->input_count,
@@ -178,20 +169,18 @@ static pm_node bind_node(pm_builder *b, const pm_frame *frame, const pm_model_no
     return node;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): bounded by PM_MAX_CALL_DEPTH
 static void lower_node(pm_walk *walk, pm_frame *frame, const pm_model_node *source)
 {
     pm_builder *b = &walk->builder;
-    if (++walk->nodes_lowered > PM_MAX_LOWERED_NODES)
+    if (++walk->nodes_lowered > PM_MAX_NODES)
         pm_refuse(b, PUMICE_LIMIT_EXCEEDED, "the model expands to more than %d nodes",
-                  PM_MAX_LOWERED_NODES);
+                  PM_MAX_NODES);
     pm_node node = bind_node(b, frame, source);
     if (pm_failed(b))
         return;
 
     const char *name = pm_node_name(frame->graph, source);
     pm_scope inner = frame->scope;
-    inner.depth++;
     if (walk->fp32_nodes->count && pm_table_get(walk->fp32_nodes, pm_string_key(name)))
         inner.keep_fp32 = true;
     pm_begin_origin(b, name, source->op_type);
@@ -220,9 +209,6 @@ static pm_frame *open_frame(pm_walk *walk, const pm_graph_call *call)
 {
     pm_builder *b = &walk->builder;
     const pm_model_graph *graph = call->graph;
-    if (call->scope.depth > PM_MAX_CALL_DEPTH)
-        pm_refuse(b, PUMICE_LIMIT_EXCEEDED, "subgraphs and functions nest more than %d deep",
-                  PM_MAX_CALL_DEPTH);
     pm_frame *frame = PM_BUILDER_NEW(b, pm_frame, 1);
     pm_operand *values = PM_BUILDER_NEW(b, pm_operand, graph->value_count);
     size_t *needed_until = PM_BUILDER_NEW(b, size_t, graph->value_count);
@@ -243,7 +229,6 @@ static pm_frame *open_frame(pm_walk *walk, const pm_graph_call *call)
     return pm_failed(b) ? NULL : frame;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): bounded by PM_MAX_CALL_DEPTH
 void pm_walk_graph(pm_walk *walk, const pm_graph_call *call, pm_operand *outputs)
 {
     pm_builder *b = &walk->builder;

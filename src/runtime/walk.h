@@ -1,21 +1,16 @@
-// The walk that lowers a model's graphs to primitives, node by node.
+// The walk that lowers a model's graphs to primitives, node by node. It recurses into subgraphs and
+// functions, whose nesting the readers limit.
 #ifndef PUMICE_RUNTIME_WALK_H
 #define PUMICE_RUNTIME_WALK_H
 
 #include "base/table.h"
 #include "ops/operator.h"
 
-enum {
-    PM_MAX_CALL_DEPTH = 64,         // of subgraphs and functions within each other
-    PM_MAX_LOWERED_NODES = 1 << 22, // in one plan, with functions and loops written out
-};
-
 // What a graph inherits from the nodes around it.
 typedef struct pm_scope {
     const pm_attribute *attributes; // what references stand for: the call's, then the defaults
     size_t attribute_count;
     bool keep_fp32;
-    int depth;
 } pm_scope;
 
 // One graph while it is lowered.

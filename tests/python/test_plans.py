@@ -7,6 +7,8 @@ from harness import agree, assert_close, floats, model
 from pumice import diagnostics
 from pumice.diagnostics import counters
 
+from bench import planning
+
 LAYER = """g (float[N, 16] x) => (float[N, 16] y) { p = MatMul(x, w) y = Softmax(p) }"""
 
 
@@ -215,3 +217,11 @@ def test_a_long_chain_needs_no_deep_recursion():
     text = f"g (int32[2] v0) => (int32[2] v{count}) {{ {nodes} }}"
     session = pumice.InferenceSession(model(text, one=np.int32(1)), device="cpu")
     assert session.run(None, {"v0": [0, 5]})[0].tolist() == [count, count + 5]
+
+
+@pytest.mark.slow
+def test_two_hundred_lengths_of_a_transformer_level_off(device):
+    history = planning.sweep(device)
+    assert history[-1].shaders_compiled - history[planning.WARM_UP - 1].shaders_compiled <= 8
+    held = [entry.host_bytes + entry.device_bytes for entry in history]
+    assert held[-1] <= held[149] * 1.02
