@@ -77,18 +77,18 @@ static bool only_reshapes(const pm_view *view, const pm_shape *shape, const pm_s
     return true;
 }
 
-// Whether `inner`, continued to `position` on one of its own axes and beyond, is sure to lie
-// outside its source.
-static bool ends_at(pm_value inner, int axis, int64_t position)
+// Whether `inner`, continued over a box of its own coordinates, lies wholly outside its source.
+static bool misses_source(pm_value inner, const reach *box)
 {
     const pm_shape *source = &inner->sources[0]->shape;
-    pm_shape others = inner->shape;
-    others.dims[axis] = 1;
     for (int from = 0; from < source->rank; from++) {
-        int64_t step = inner->view->step[from][axis], shift = step * position;
-        reach range = reach_of(inner->view, &others, from);
-        if (step != 0 &&
-            (shift < 0 ? range.high + shift < 0 : range.low + shift >= source->dims[from]))
+        reach range = {inner->view->offset[from], inner->view->offset[from]};
+        for (int axis = 0; axis < pm_rank(inner); axis++) {
+            int64_t step = inner->view->step[from][axis];
+            range.low += step * (step < 0 ? box[axis].high : box[axis].low);
+            range.high += step * (step < 0 ? box[axis].low : box[axis].high);
+        }
+        if (range.high < 0 || range.low >= source->dims[from])
             return true;
     }
     return false;
@@ -99,12 +99,18 @@ static bool padding_survives(const view_draft *outer, pm_value inner)
 {
     if (pm_view_is_padded(inner) && inner->view->fill.i != outer->view.fill.i)
         return false;
+    reach box[PM_MAX_RANK];
+    for (int axis = 0; axis < pm_rank(inner); axis++)
+        box[axis] = reach_of(&outer->view, &outer->shape, axis);
     for (int axis = 0; axis < pm_rank(inner); axis++) {
-        reach range = reach_of(&outer->view, &outer->shape, axis);
-        int64_t size = inner->shape.dims[axis];
-        if ((range.low < 0 && !ends_at(inner, axis, -1)) ||
-            (range.high >= size && !ends_at(inner, axis, size)))
-            return false;
+        reach whole = box[axis];
+        reach margins[] = {{whole.low, -1}, {inner->shape.dims[axis], whole.high}};
+        for (int side = 0; side < 2; side++) {
+            box[axis] = margins[side];
+            if (box[axis].low <= box[axis].high && !misses_source(inner, box))
+                return false;
+        }
+        box[axis] = whole;
     }
     return true;
 }
