@@ -1,0 +1,138 @@
+"""The standard operators beyond ONNX's own cases: against ONNX Runtime, and NumPy in double."""
+
+import numpy as np
+import onnx.parser
+import pumice
+import pytest
+from random_nodes import MAKERS, Dice, integers
+from single_node import Draw, Node, Weight, cases, slow_on_vulkan
+
+draw = Draw()
+
+
+@slow_on_vulkan
+@pytest.mark.parametrize("family", MAKERS)
+def test_random_nodes_match_onnx_runtime(device, family):
+    for seed in range(25):
+        print("seed", seed)
+        MAKERS[family](Dice(seed)).check(device)
+
+
+MAGNITUDES = np.float32(10.0 ** np.linspace(-12, 12, 97))
+EVERYWHERE = np.concatenate([-MAGNITUDES, [0], MAGNITUDES], dtype=np.float32)
+FRACTIONS = np.concatenate([EVERYWHERE[np.abs(EVERYWHERE) <= 1], [-0.9999, 0.9999]], dtype="f")
+FINITE_POWERS = np.concatenate([EVERYWHERE[np.abs(EVERYWHERE) < 80], [-89.2, 89.2]], dtype="f")
+
+
+@pytest.mark.parametrize(
+    ("op_type", "function", "x"),
+    [
+        ("Asin", np.arcsin, FRACTIONS),
+        ("Acos", np.arccos, FRACTIONS),
+        ("Atanh", np.arctanh, FRACTIONS),
+        ("Log1p", np.log1p, EVERYWHERE[EVERYWHERE >= -1]),
+        ("Expm1", np.expm1, FINITE_POWERS[:-1]),
+        ("Sinh", np.sinh, FINITE_POWERS),
+        ("Cosh", np.cosh, FINITE_POWERS),
+        ("Asinh", np.arcsinh, np.append(EVERYWHERE, np.float32([-3e38, 3e38]))),
+        ("Acosh", np.arccosh, np.float32([1, 1.5, 10, 1e20, 3e38])),
+        ("Mish", lambda x: x * np.tanh(np.logaddexp(0, x)), FINITE_POWERS[:-2]),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_functions_keep_their_precision_over_the_whole_range(device, op_type, function, x):
+    with np.errstate(divide="ignore"):
+        expected = function(np.float64(x))
+    (y,) = Node(op_type, [x], version=29).run(device)
+    np.testing.assert_allclose(y, expected, rtol=2e-5)
+
+
+@cases(
+    {
+        "integer powers": Node("Pow", [np.int64([-1, 0, 3, 7]), np.int64([1001, 64, 30, 2])]),
+        "negative bases": Node("Pow", [draw.normal(9), Weight(np.float32(-3))]),
+        "a base that is broadcast": Node("Pow", [draw.normal(1), Weight(np.full((1, 1), 2, "f"))]),
+        "hot beyond int32": Node(
+            "OneHot", [np.int64([2**32, -1]), integers(3), np.float32([0, 1])]
+        ),
+        "a step beyond the size": Node(
+            "Slice", [draw.normal(4), *map(integers, ([-1], [-(2**63)], [0], [-(2**62)]))]
+        ),
+        "a falling range": Node("Range", [np.int64(2**40), np.int64(2**40 - 7), np.int64(-3)]),
+        "an empty product": Node("MatMul", [draw.normal(2, 0), draw.normal(0, 3)]),
+        "an empty batch": Node("Conv", [draw.normal(0, 2, 4), draw.normal(3, 2, 3)]),
+        "no regions": Node(
+            "RoiAlign", [draw.normal(1, 2, 4, 4), draw.normal(0, 4), np.int64([])], version=16
+        ),
+        "padding nothing": Node("Pad", [draw.normal(0, 2), integers([1, 0, 1, 0]), np.float32(7)]),
+        "a scalar's nonzero": Node("NonZero", [np.float32(2)]),
+        "a larger unpooling": Node(
+            "MaxUnpool",
+            [draw.normal(1, 1, 2, 2), np.int64([[[[0, 3], [11, 13]]]]), integers([1, 1, 5, 5])],
+            version=11,
+            kernel_shape=[2, 2],
+            strides=[2, 2],
+        ),
+        "an epsilon too small for float16": Node(
+            "InstanceNormalization",
+            [np.ones((1, 1, 4), "e"), np.float16([1]), np.float16([2])],
+            epsilon=1e-12,
+        ),
+        "a count too large for float16": Node(
+            "GlobalAveragePool", [np.ones((1, 1, 300, 300), "e")]
+        ),
+    }
+)
+def test_edge_cases_match_onnx_runtime(device, node):
+    node.check(device)
+
+
+def test_sequences_are_built_and_taken_apart(device):
+    model = onnx.parser.parse_model("""
+        <ir_version: 10, opset_import: ["": 18]>
+        rearrange (float[3, 2] x, int64 at) => (float[3, 2] y, float[2] last, int64 count) {
+            rows = SplitToSequence <keepdims = 0> (x)
+            moved = SequenceAt (rows, at)
+            rest = SequenceErase (rows, at)
+            maybe = Optional (rest)
+            surely = OptionalGetElement (maybe)
+            all = SequenceInsert (surely, moved)
+            y = ConcatFromSequence <axis = 0, new_axis = 1> (all)
+            none = SequenceEmpty ()
+            one = SequenceInsert (none, moved)
+            count = SequenceLength (one)
+            back = Neg (count)
+            last = SequenceAt (rest, back)
+        }""")
+    session = pumice.InferenceSession(model.SerializeToString(), device=device)
+    x = draw.normal(3, 2)
+    for at, order in [(0, [1, 2, 0]), (-2, [0, 2, 1])]:
+        y, last, count = session.run(None, {"x": x, "at": np.array(at)})
+        np.testing.assert_array_equal(y, x[order])
+        np.testing.assert_array_equal(last, x[2])
+        assert count == 1
+    with pytest.raises(pumice.Error, match="position 3 is out of range for a sequence of 3"):
+        session.run(None, {"x": x, "at": np.array(3)})
+
+
+SAMPLES = 40_000
+LOGITS = np.log(np.float32([[0.2, 0.5, 0.3]]))
+
+
+@pytest.mark.parametrize(
+    ("node", "mean", "variance"),
+    [
+        (Node("RandomUniform", [], shape=[SAMPLES], low=2.0, high=5.0), 3.5, 0.75),
+        (Node("RandomNormalLike", [draw.normal(SAMPLES)], mean=1.0, scale=2.0), 1, 4),
+        (Node("Bernoulli", [np.full(SAMPLES, 0.25, "f")]), 0.25, 0.1875),
+        (Node("Multinomial", [LOGITS], sample_size=SAMPLES), 1.1, 0.49),
+        (Node("Dropout", [np.ones(SAMPLES, "f"), np.float32(0.75), np.bool_(True)]), 1, 3),
+    ],
+    ids=lambda value: getattr(value, "op_type", ""),
+)
+def test_random_numbers_follow_their_distribution(device, node, mean, variance):
+    y = node.run(device)[0].ravel()
+    chance = 5 / np.sqrt(SAMPLES)  # five standard errors
+    assert y.mean() == pytest.approx(mean, abs=chance * np.sqrt(variance))
+    assert y.var() == pytest.approx(variance, rel=2 * chance)
+    assert abs(np.corrcoef(y[1:], y[:-1])[0, 1]) < chance
