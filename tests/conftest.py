@@ -6,6 +6,7 @@ PUMICE_DEVICES  the devices to test, such as "cpu,vulkan:1"; a missing one is th
                 By default they are cpu and vulkan, and a missing Vulkan driver skips.
 """
 
+import ctypes
 import os
 import subprocess
 from pathlib import Path
@@ -18,6 +19,12 @@ SHARED = Path(os.environ.get("PUMICE_SHARED", ROOT.parent / "shared")).resolve()
 DEVICES = os.environ.get("PUMICE_DEVICES", "cpu,vulkan").split(",")
 
 os.environ.setdefault("PUMICE_LIBRARY", str(BUILD / "libpumice.so"))
+
+# A process has one C++ runtime. The validation layer needs the one that it was installed with,
+# which may be newer than the system's, so that one is loaded before NumPy asks for any.
+for layers in filter(None, os.environ.get("VK_LAYER_PATH", "").split(os.pathsep)):
+    if (runtime := Path(layers, "../../../lib/libstdc++.so.6")).exists():
+        ctypes.CDLL(str(runtime))
 
 
 @pytest.fixture(scope="session", autouse=True)
