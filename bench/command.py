@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class Command:
     program: Path
     device: str
     cache: Path
-    tune: str
+    tune: Literal["quick", "full"]
     timeout: float
     flags: tuple[str, ...] = ()
     profile: bool = False

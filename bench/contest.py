@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from bench import peer_ncnn, peer_torch
+from bench import generation, peer_ncnn, peer_torch
 from bench.command import Command, CommandError
 from bench.export import export_network
 from bench.operators import OPERATORS, export_operator
 from bench.report import Outcome, Report
-from bench.rows import Mode, Row
+from bench.rows import GENERATION, Mode, Row
 from bench.timing import Durations, Measurement
 from bench.worker import Worker, WorkerError
 from bench.workload import Workload, WrongOutputError
@@ -40,7 +40,8 @@ class Contest:
         self._exports = {model: self._start_export(model, len(models)) for model in models}
         self._peers: dict[tuple[str, str], list[Worker]] = {}
         for model in models:
-            self._start_torch(model)
+            if model != GENERATION.model:
+                self._start_torch(model)
         self._start_ncnn()
         for workers in (self._exports.values(), *self._peers.values()):
             for worker in workers:
@@ -60,6 +61,8 @@ class Contest:
                     peers[peer] = self._time_peer(peer, row)
                     report.record(row.name, peer, peers[peer], self._clock_mhz)
             for mode in self._settings.modes:
+                if row is GENERATION and mode.flags:
+                    continue  # those are the command's
                 ours = self._time_ours(row, mode)
                 report.record(row.name, f"pumice {mode.name}", ours, self._clock_mhz)
                 report.print_line(row, mode, ours, peers)
@@ -76,6 +79,8 @@ class Contest:
         if model in OPERATORS:
             return self._start(partial(export_operator, model, self._workload(model)))
         threads = max(1, 2 * len(os.sched_getaffinity(0)) // (at_once + 1))
+        if model == GENERATION.model:
+            return self._start(partial(generation.export, self._workload(model), threads))
         return self._start(partial(export_network, model, self._workload(model), threads))
 
     def _start_torch(self, model: str) -> None:
@@ -119,10 +124,21 @@ class Contest:
                 failure = str(error)
         return min(measurements, key=lambda one: one.median_ms) if measurements else failure
 
+    def _time_generation(self, workload: Workload, mode: Mode) -> Measurement:
+        worker = self._start(lambda: partial(generation.measure, self._settings.command))
+        try:
+            self._heat()
+            result: Measurement = worker.ask(workload, mode)
+            return result
+        finally:
+            worker.stop()
+
     def _time_ours(self, row: Row, mode: Mode) -> Outcome:
         settings = self._settings
         workload = self._workload(row.model)
         try:
+            if row is GENERATION:
+                return self._time_generation(workload, mode)
             return settings.command.measure(workload, row, mode, settings.durations, self._heat)
-        except (CommandError, WrongOutputError, OSError, ValueError) as error:
+        except (CommandError, WorkerError, WrongOutputError, OSError, ValueError) as error:
             return str(error)

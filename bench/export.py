@@ -16,6 +16,29 @@ from bench.workload import Workload
 OPSET = 17
 
 
+def write_onnx(
+    module: torch.nn.Module,
+    inputs: dict[str, torch.Tensor],
+    outputs: list[str],
+    open_axes: dict[str, dict[int, str]],
+    file: Path,
+) -> None:
+    """Exports by tracing, which is several times as fast as the default exporter."""
+    torch.backends.mha.set_fastpath_enabled(False)  # it has no ONNX form
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        torch.onnx.export(
+            module,
+            tuple(inputs.values()),
+            file,
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamic_axes=open_axes,
+            opset_version=OPSET,
+            dynamo=False,
+        )
+
+
 def export_network(name: str, workload: Workload, threads: int = 0) -> None:
     """Does nothing if the workload exists. With no `threads`, it uses every core."""
     if workload.exists():
@@ -25,19 +48,9 @@ def export_network(name: str, workload: Workload, threads: int = 0) -> None:
         torch.set_num_threads(threads)
     network = build_network(name)
 
-    torch.backends.mha.set_fastpath_enabled(False)  # it has no ONNX form
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        torch.onnx.export(
-            network.module,
-            tuple(sample[:1] for sample in network.samples.values()),
-            workload.model,
-            input_names=list(network.samples),
-            output_names=["output"],
-            dynamic_axes={value: {0: "batch"} for value in [*network.samples, "output"]},
-            opset_version=OPSET,
-            dynamo=False,  # several times as fast
-        )
+    first = {key: sample[:1] for key, sample in network.samples.items()}
+    axes = {value: {0: "batch"} for value in [*first, "output"]}
+    write_onnx(network.module, first, ["output"], axes, workload.model)
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads

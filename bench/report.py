@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from bench.rows import Mode, Row
+from bench.rows import GENERATION, TOKENS_PER_SECOND_TARGET, Mode, Row
 from bench.timing import Measurement
 
 Outcome = Measurement | str
@@ -72,7 +72,11 @@ class Report:
             _verdict(_ratio(ours, peers.get("torch")), torch_target, at_most=True),
             _verdict(_ratio(peers.get("ncnn"), ours), ncnn_target, at_most=False),
         )
-        print(line.rstrip(), flush=True)
+        line = line.rstrip()
+        if row is GENERATION and isinstance(ours, Measurement):
+            rate = ours.details["tokens_per_second"]
+            line += f"  tokens a second: {_verdict(rate, TOKENS_PER_SECOND_TARGET, at_most=False)}"
+        print(line, flush=True)
 
     def finish(self) -> None:
         print(f"Device: {'; '.join(sorted(self._devices)) or 'none'}. Details: {self._file}")

@@ -1,6 +1,7 @@
 """What is measured, and the targets."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,10 @@ class Row:
 # The bandwidth rows should reach 60% of the speed of a plain copy of as many bytes.
 _COPY_TARGET = 1 / 0.6
 
+# Its steps are timed one after another, as they generate a text.
+GENERATION = Row("distilgpt2", "distilgpt2")
+TOKENS_PER_SECOND_TARGET = 1000
+
 ROWS = (
     Row("resnet50", "resnet50", 1, 0.75, ncnn=True),
     Row("mobilenet_v2", "mobilenet_v2", 1, 0.6, ncnn=True),
@@ -38,6 +43,7 @@ ROWS = (
     Row("bert@32", "bert", 32),
     Row("vit@32", "vit", 32, 1.7),
     Row("product", "product", 4096, 1.9),
+    GENERATION,
     Row("memory-softmax-last", "softmax_last", 64, _COPY_TARGET),
     Row("memory-softmax-middle", "softmax_middle", 64, _COPY_TARGET),
     Row("memory-one-hot", "one_hot", 64, _COPY_TARGET),
@@ -51,7 +57,7 @@ class Mode:
     """One way to run pumice."""
 
     name: str
-    precision: str = "fp16"
+    precision: Literal["fp32", "fp16"] = "fp16"
     tuned: bool = True
     flags: tuple[str, ...] = ()
     torch_slack: float | None = None
