@@ -32,7 +32,7 @@ test: developer-build
 	$(WITH_DEPS) scripts/test
 
 test-full: developer-build
-	$(WITH_DEPS) scripts/test -m ''
+	$(WITH_DEPS) PUMICE_TEST_STRIDE=1 scripts/test -m ''
 
 lint:
 	@scripts/deps lint

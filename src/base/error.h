@@ -6,7 +6,9 @@
 
 #include "pumice/pumice.h"
 
-#if defined(__GNUC__)
+#if defined(__MINGW32__) && !defined(__clang__) // where "printf" means Microsoft's, without %zu
+#define PM_PRINTF(format_at, first_at) __attribute__((format(gnu_printf, format_at, first_at)))
+#elif defined(__GNUC__)
 #define PM_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #else
 #define PM_PRINTF(format_at, first_at)

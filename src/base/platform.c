@@ -80,9 +80,9 @@ void pm_unmap_file(pm_mapped_file *file)
 
 bool pm_release_pages(const pm_mapped_file *file, const void *data, size_t bytes)
 {
-    size_t offset = (uintptr_t)data - (uintptr_t)file->data;
-    if (!file->data || offset > file->bytes || bytes > file->bytes - offset)
+    if (!pm_file_holds(file, data, bytes))
         return false;
+    size_t offset = (uintptr_t)data - (uintptr_t)file->data;
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     size_t first = (offset + page - 1) / page * page, end = (offset + bytes) / page * page;
     if (first < end)
@@ -155,6 +155,11 @@ pumice_status pm_real_path(pm_arena *arena, const char *path, const char **real,
         return fail_with(err, errno, "open", path);
     *real = pm_arena_copy(arena, resolved, strlen(resolved) + 1);
     return *real ? PUMICE_OK : pm_out_of_memory(err);
+}
+
+const char *pm_last_separator(const char *path)
+{
+    return strrchr(path, '/');
 }
 
 // The XDG Base Directory Specification has a relative path ignored.

@@ -16,6 +16,12 @@ pumice_status pm_map_file(const char *path, pm_mapped_file *file, pumice_error *
 // Accepts a zeroed file, and leaves one.
 void pm_unmap_file(pm_mapped_file *file);
 
+static inline bool pm_file_holds(const pm_mapped_file *file, const void *data, size_t bytes)
+{
+    size_t offset = (uintptr_t)data - (uintptr_t)file->data;
+    return file->data && offset <= file->bytes && bytes <= file->bytes - offset;
+}
+
 // Drops the whole pages of this range from memory; reading them brings them back. False, with
 // nothing done, unless the range lies in the file.
 bool pm_release_pages(const pm_mapped_file *file, const void *data, size_t bytes);
@@ -28,6 +34,9 @@ pumice_status pm_make_folders(const char *path, pumice_error *err);
 
 // The absolute path with every symbolic link followed, in `arena`.
 pumice_status pm_real_path(pm_arena *arena, const char *path, const char **real, pumice_error *err);
+
+// What ends the folder in a path; NULL for a bare name.
+const char *pm_last_separator(const char *path);
 
 // The user's cache folder, such as ~/.cache, in `arena`; it may not exist yet. NULL when the user
 // has none or memory runs out.

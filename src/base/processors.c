@@ -14,6 +14,10 @@
 #include "base/integers.h"
 #include "base/threads.h"
 
+#if defined(_WIN32)
+#define O_CLOEXEC O_NOINHERIT
+#endif
+
 enum {
     TEXT_BYTES = 4096,
 };
@@ -99,7 +103,11 @@ static int64_t allowed_processors(void)
     if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0)
         return CPU_COUNT(&allowed);
 #endif
+#if defined(_WIN32)
+    return pthread_num_processors_np();
+#else
     return sysconf(_SC_NPROCESSORS_ONLN);
+#endif
 }
 
 size_t pm_processor_count(void)

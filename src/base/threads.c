@@ -146,6 +146,19 @@ static void *work(void *argument)
     }
 }
 
+static void create_workers(pm_pool *pool)
+{
+    for (pool->running = 1; pool->running < pool->threads; pool->running++) {
+        worker *next = &pool->workers[pool->running];
+        next->pool = pool;
+        if (pthread_create(&next->thread, NULL, work, next) != 0)
+            break;
+    }
+}
+
+#if defined(_WIN32)
+#define start_workers create_workers
+#else
 // Workers block the signals that are sent to the process, which are the application's to handle.
 static void start_workers(pm_pool *pool)
 {
@@ -155,14 +168,10 @@ static void start_workers(pm_pool *pool)
     for (size_t i = 0; i < sizeof(faults) / sizeof(faults[0]); i++)
         sigdelset(&blocked, faults[i]);
     pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-    for (pool->running = 1; pool->running < pool->threads; pool->running++) {
-        worker *next = &pool->workers[pool->running];
-        next->pool = pool;
-        if (pthread_create(&next->thread, NULL, work, next) != 0)
-            break;
-    }
+    create_workers(pool);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
+#endif
 
 pumice_status pm_pool_create(const pumice_allocator *allocator, size_t threads, pm_pool **out,
                              pumice_error *err)

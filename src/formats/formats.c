@@ -48,7 +48,7 @@ static pumice_status finish(pm_reader *r)
 
 static const char *folder_of(pm_reader *r, const char *path)
 {
-    const char *slash = strrchr(path, '/');
+    const char *slash = pm_last_separator(path);
     return slash ? pm_keep_string(r, (pm_bytes){(const uint8_t *)path, (size_t)(slash - path) + 1})
                  : ".";
 }

@@ -96,7 +96,7 @@ static pm_bytes external_piece(pm_mnn_op *op, pm_flat_vector external, size_t pi
                   "its weights are in a .weight file named after the model's: load it by its path");
         return (pm_bytes){0};
     }
-    const char *slash = strrchr(r->path, '/');
+    const char *slash = pm_last_separator(r->path);
     const char *name = pm_arena_printf(&r->scratch, "%s.weight", slash ? slash + 1 : r->path);
     if (!pm_allocated(r, name))
         return (pm_bytes){0};
