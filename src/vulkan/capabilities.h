@@ -14,6 +14,7 @@ typedef struct pm_vk_capabilities {
     uint32_t max_image_side;
     uint64_t max_buffer_bytes; // of one binding
     uint32_t processors;       // compute units; a guess where the driver does not tell
+    bool software;             // a driver on the CPU, where compiling costs more than running
 
     // The width of the full subgroups that a pipeline can rely on, or 0 if there is none.
     uint32_t subgroup_size;
@@ -27,6 +28,7 @@ typedef struct pm_vk_capabilities {
     uint32_t matrix_m, matrix_n, matrix_k;
     // The shape is 16x16x16, and kernels/probe_quads.comp found the layout that it looks for.
     bool matrix_quads;
+    uint32_t quad_orders[3]; // what it answered for A, B and the sum
 } pm_vk_capabilities;
 
 #endif

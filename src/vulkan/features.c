@@ -274,6 +274,7 @@ pumice_status pm_vk_query_features(pm_vk_features *features, pm_arena *scratch,
     features->caps = options->testing.clamp ? guaranteed : read_limits(&q);
     features->max_allocation = options->testing.clamp ? 1 << 30 : largest_allocation(&q);
     features->caps.processors = count_processors(&q);
+    features->caps.software = q.core.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
     if (options->testing.clamp)
         return PUMICE_OK;
 

@@ -8,7 +8,8 @@
 
 enum {
     LANES = 32,
-    ANSWER_BYTES = LANES * sizeof(uint32_t), // a word from each lane: 1 if all is as expected
+    ORDER_BYTES = 3 * sizeof(uint32_t), // one lane's answer
+    ANSWER_BYTES = LANES * ORDER_BYTES,
 };
 
 typedef struct probe {
@@ -28,7 +29,7 @@ static void record_probe(void *context, VkCommandBuffer buffer)
     pm_vk_barrier(p->device, buffer, PM_VK_KERNELS, PM_VK_HOST);
 }
 
-static pumice_status run_probe(probe *p, bool *passed, pumice_error *err)
+static pumice_status run_probe(probe *p, uint32_t *orders, pumice_error *err)
 {
     pm_vk_device *device = p->device;
     const pm_vk_shader shader = {
@@ -56,26 +57,24 @@ static pumice_status run_probe(probe *p, bool *passed, pumice_error *err)
     PM_TRY(pm_vk_execute(&p->commands, record_probe, p, err));
     PM_TRY(pm_vk_invalidate(device, p->answer, ANSWER_BYTES, err));
 
-    uint32_t words[LANES];
-    memcpy(words, p->answer->mapped, sizeof words);
-    *passed = true;
-    for (int lane = 0; lane < LANES; lane++)
-        *passed &= words[lane] == 1;
+    const char *answers = p->answer->mapped;
+    if (memcmp(answers, answers + ORDER_BYTES, ANSWER_BYTES - ORDER_BYTES) == 0) // the lanes agree
+        memcpy(orders, answers, ORDER_BYTES);
     return PUMICE_OK;
 }
 
-static pumice_status find_quads(probe *p, bool *quads, pumice_error *err)
+static pumice_status find_quads(probe *p, uint32_t *orders, pumice_error *err)
 {
     const pm_vk_cache *cache = &p->device->cache;
     pm_key key = pm_string_key(pm_glsl_probe_quads);
     size_t bytes = 0;
     const uint8_t *known = pm_vk_cache_read(cache, &p->scratch, "probe", key, &bytes);
-    if (known && bytes == 1) {
-        *quads = *known;
+    if (known && bytes == ORDER_BYTES) {
+        memcpy(orders, known, bytes);
         return PUMICE_OK;
     }
-    PM_TRY(run_probe(p, quads, err));
-    pm_vk_cache_write(cache, &p->scratch, "probe", key, &(uint8_t){*quads}, 1);
+    PM_TRY(run_probe(p, orders, err));
+    pm_vk_cache_write(cache, &p->scratch, "probe", key, orders, ORDER_BYTES);
     return PUMICE_OK;
 }
 
@@ -87,7 +86,8 @@ pumice_status pm_vk_probe(pm_vk_device *device, pumice_error *err)
         return PUMICE_OK;
 
     probe p = {device, pm_arena_make(&device->allocator)};
-    pumice_status status = find_quads(&p, &caps->matrix_quads, err);
+    pumice_status status = find_quads(&p, caps->quad_orders, err);
+    caps->matrix_quads = caps->quad_orders[0] && caps->quad_orders[1] && caps->quad_orders[2];
     if (caps->matrix_quads)
         device->backend.info.matrix_tier = "khr+quads";
 

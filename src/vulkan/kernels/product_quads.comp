@@ -14,6 +14,7 @@
 
 #define MATRIX(type, use) coopmat<type, gl_ScopeSubgroup, 16, 16, use>
 #define Sum MATRIX(float, gl_MatrixUseAccumulator)
+#define PLACE(order, element) (order >> (element) * 4 & 7)
 
 const uint BLOCK_M = LANES_M * TILE_M * 16, BLOCK_N = LANES_N * TILE_N * 16;
 const uint OWNERS = LANES_M * LANES_N;
@@ -44,7 +45,7 @@ vec4 vector_of_sum(uint v)
     [[unroll]] for (uint j = 0; j < 4; j++) {
         uint first = v % TILE_N * 2, place = first % RUN * 2 + j;
         uint q = first / RUN * RUN + place % RUN;
-        result[j] = sum[v / TILE_N / 2][q / 2][q % 2 * 4 + v / TILE_N % 2 * 2 + place / RUN];
+        result[j] = sum[v / TILE_N / 2][q / 2][PLACE(SUM_ORDER, q % 2 * 4 + v / TILE_N % 2 * 2 + place / RUN)];
     }
     return result;
 }
@@ -76,11 +77,11 @@ void fetch(uint slot, uint step)
         a_ahead[slot][r] = load_a8(g, min(m0 + r * 8 + quad, M - 1), k);
 }
 
-#define FILL(matrix, words)                                  \
+#define FILL(matrix, order, words)                           \
     [[unroll]] for (uint word = 0; word < 4; word++) {       \
         f16vec2 pair = unpackFloat2x16(words[word]);         \
-        matrix[word * 2] = pair.x;                           \
-        matrix[word * 2 + 1] = pair.y;                       \
+        matrix[PLACE(order, word * 2)] = pair.x;              \
+        matrix[PLACE(order, word * 2 + 1)] = pair.y;          \
     }
 
 void multiply(uint slot)
@@ -90,13 +91,13 @@ void multiply(uint slot)
         [[unroll]] for (uint c = 0; c < TILE_N; c++) {
             uvec4 left = b_ahead[slot][c * 2], right = b_ahead[slot][c * 2 + 1];
             uvec4 words = uvec4(left[at], left[at + 1], right[at], right[at + 1]);
-            FILL(b[c], words)
+            FILL(b[c], B_ORDER, words)
         }
         [[unroll]] for (uint r = 0; r < TILE_M; r++) {
             uvec4 top = a_ahead[slot][r * 2], bottom = a_ahead[slot][r * 2 + 1];
             uvec4 words = uvec4(top[at], bottom[at], top[at + 1], bottom[at + 1]);
             MATRIX(float16_t, gl_MatrixUseA) a;
-            FILL(a, words)
+            FILL(a, A_ORDER, words)
             [[unroll]] for (uint c = 0; c < TILE_N; c++)
                 sum[r][c] = coopMatMulAdd(a, b[c], sum[r][c]);
         }

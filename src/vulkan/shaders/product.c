@@ -234,6 +234,7 @@ pumice_status pm_write_product(pm_writer *w, const pm_vk_variant *variant, pumic
 {
     static const char *const knob_names[] = {NULL,      "UNROLL", "LANES_M", "LANES_N",
                                              "LANES_K", "TILE_M", "TILE_N"};
+    static const char *const order_names[] = {"A_ORDER", "B_ORDER", "SUM_ORDER"};
     static const char *const extent_names[] = {"BATCHES", "M", "N", "K"};
     const pm_kernel *kernel = w->kernel;
     const pm_vk_capabilities *caps = w->context->caps;
@@ -247,6 +248,8 @@ pumice_status pm_write_product(pm_writer *w, const pm_vk_variant *variant, pumic
     for (size_t k = PM_KNOB_UNROLL; k < PM_COUNT(knob_names); k++)
         pm_define_int(w, knob_names[k], knobs[k]);
     pm_write_define(w, "VECTOR", pm_glsl_type(w, kernel->steps[kernel->anchor].type, true));
+    for (size_t use = 0; quads && use < PM_COUNT(order_names); use++)
+        pm_write_define(w, order_names[use], pm_uint(w, caps->quad_orders[use], 0));
     if (variant->family == PM_FAMILY_STAGED) {
         pm_define_int(w, "SUBGROUP", (int)caps->subgroup_size);
         pm_define_int(w, "MATRIX_M", (int)caps->matrix_m);

@@ -43,8 +43,9 @@ static double cycles(const problem *p, const tiling *t, int unroll)
     double traffic =
         each *
         (fetched + 2.0 * t->block_m * t->block_n * p->element_bytes + t->shared_bytes * 0.7) / 40;
-    double latency = ceil(each / resident) *
-                     (ceil(steps / unroll) * 450 + 500 + (t->slices > 1) * (150 + 10 * t->slices));
+    double alone = steps * t->step_cycles * 6 + t->registers * 12; // one warp's own instructions
+    double latency = ceil(each / resident) * (ceil(steps / unroll) * 450 + 500 + alone +
+                                              (t->slices > 1) * (150 + 10 * t->slices));
     return cbrt(pow(compute, 3) + pow(traffic, 3) + pow(latency, 3)) +
            0.15 * (compute + traffic + latency) + 8 * unroll;
 }
@@ -122,6 +123,10 @@ static void offer_depths(const problem *p, pm_vk_variant variant, pm_ranking *ra
             // A partly filled warp wastes its lanes, and is a last resort.
             double cost =
                 cycles(p, &t, knobs[PM_KNOB_UNROLL]) * (portable && t.threads < 32 ? 2 : 1);
+            if (caps->software)
+                cost *= pow(knobs[PM_KNOB_TILE_M] * knobs[PM_KNOB_TILE_N] * knobs[PM_KNOB_UNROLL] +
+                                t.slices,
+                            2);
             if (cost < least) {
                 least = cost;
                 best = variant;

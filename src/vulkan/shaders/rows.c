@@ -96,7 +96,7 @@ static void rank_reductions(const pm_vk_context *context, const pm_kernel *kerne
                                shape.row_width);
     int64_t cols = pm_ceil_div(pm_nominal_size(context, kernel, PM_LOOP_INNER, shape.padded_loops),
                                shape.col_width);
-    ranking->limit = 16;
+    ranking->limit = (int)pm_min(ranking->limit, 16);
     for (int threads = 64; threads <= (int)pm_min(caps->max_threads, 1024); threads *= 2) {
         for (int lanes = 1; lanes <= threads && lanes < 2 * cols; lanes *= 2) {
             // Reductions of one type take turns in one shared array.
@@ -107,6 +107,8 @@ static void rank_reductions(const pm_vk_context *context, const pm_kernel *kerne
             int64_t unroll = lanes == 1 && items <= LARGEST_UNROLLED_WINDOW
                                  ? items
                                  : pm_ceil_div(items, pm_ceil_div(items, 8));
+            if (caps->software)
+                unroll = pm_min(unroll, 2);
             pm_vk_variant variant = {PM_FAMILY_ROWS,
                                      {[PM_KNOB_THREADS] = (uint16_t)threads,
                                       [PM_KNOB_UNROLL] = (uint16_t)unroll,

@@ -9,6 +9,7 @@
 enum {
     // Raise it when a change to the templates or the cost models makes old tuning results stale.
     TUNING_VERSION = 1,
+    SOFTWARE_VARIANTS = 12,
     // One invocation walks such a row alone. Some drivers abandon loops after 65535 iterations.
     LONGEST_SERIAL_ROW = 32768,
 };
@@ -71,7 +72,9 @@ const char *pm_vk_refusal(const pm_vk_capabilities *caps, const pm_program *prog
 int pm_vk_variants(const pm_vk_context *context, const pm_kernel *kernel,
                    pm_vk_variant variants[PM_VK_MAX_VARIANTS])
 {
-    pm_ranking ranking = {.variants = variants, .limit = PM_VK_MAX_VARIANTS};
+    pm_ranking ranking = {.variants = variants,
+                          .limit =
+                              context->caps->software ? SOFTWARE_VARIANTS : PM_VK_MAX_VARIANTS};
     if (kernel->kind == PM_KERNEL_CONTRACT)
         pm_rank_products(context, kernel, &ranking);
     else
