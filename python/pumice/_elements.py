@@ -39,7 +39,9 @@ _NAMES = {
     25: ("uint2", "uint2"),
     26: ("int2", "int2"),
 }
-_LAST_NUMPY_TYPE = 13
+
+# For the array interface: the types that NumPy has itself.
+TYPESTRS = {number: np.dtype(name).str for number, (name, _) in _NAMES.items() if number <= 13}
 
 # The widths of the types that share a byte. NumPy gives each element a byte of its own.
 PACKED_BITS = {number: bits for number in _NAMES if (bits := lib.pumice_type_bits(number)) < 8}
@@ -52,7 +54,7 @@ def onnx_name(number: int) -> str:
 @functools.cache
 def dtype_of(number: int) -> np.dtype[Any]:
     name = _NAMES[number][0]
-    if number <= _LAST_NUMPY_TYPE:
+    if number in TYPESTRS:
         return np.dtype(name)
     try:
         scalar: type[np.generic] = getattr(importlib.import_module("ml_dtypes"), name)

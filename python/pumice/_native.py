@@ -66,10 +66,6 @@ class LoadOptions(Options):
     _fields_ = fields(size=c_size_t, allocator=c_void_p, weights_directory=c_char_p)
 
 
-class TensorOptions(Options):
-    _fields_ = fields(size=c_size_t, data=c_void_p, device=c_void_p, allocator=c_void_p)
-
-
 class SessionOptions(Options):
     _fields_ = fields(
         size=c_size_t,
@@ -116,7 +112,7 @@ declare("pumice_model_property", c_char_p, c_void_p, c_char_p)
 declare("pumice_model_metadata_count", c_size_t, c_void_p)
 declare("pumice_model_metadata_key", c_char_p, c_void_p, c_size_t)
 declare("pumice_model_metadata_value", c_char_p, c_void_p, c_size_t)
-declare("pumice_tensor_create", STATUS, c_int, c_char_p, c_size_t, POINTER(TensorOptions), OUT)
+declare("pumice_tensor_create", STATUS, c_int, c_char_p, c_size_t, c_char_p, OUT)
 declare("pumice_tensor_free", None, c_void_p)
 declare("pumice_tensor_type", c_int, c_void_p)
 declare("pumice_tensor_rank", c_size_t, c_void_p)
@@ -127,8 +123,8 @@ declare("pumice_tensor_read", STATUS, c_void_p, c_void_p, c_size_t)
 declare("pumice_tensor_write", STATUS, c_void_p, c_void_p, c_size_t)
 declare("pumice_session_create", STATUS, c_void_p, c_void_p, POINTER(SessionOptions), OUT)
 declare("pumice_session_free", None, c_void_p)
-declare("pumice_session_prepare", STATUS, c_void_p, OUT, c_size_t)
-declare("pumice_session_run", STATUS, c_void_p, OUT, c_size_t, OUT, c_size_t)
+declare("pumice_session_prepare", STATUS, c_void_p, c_char_p, c_size_t)
+declare("pumice_session_run", STATUS, c_void_p, c_char_p, c_size_t, OUT, c_size_t)
 declare("pumice_session_device", POINTER(DeviceInfo), c_void_p)
 
 _EXCEPTIONS: Mapping[int, type[errors.Error]] = {
@@ -153,9 +149,9 @@ def call(function: Any, *arguments: Any) -> None:
 class Handle:
     """Owns an object of the library, and can be passed in its place."""
 
-    __slots__ = ("__weakref__", "_as_parameter_", "_free")
+    __slots__ = ("_as_parameter_", "_free")
 
-    def __init__(self, address: int | None, free: Any) -> None:
+    def __init__(self, address: int, free: Any) -> None:
         self._as_parameter_ = address
         self._free = free
 
@@ -166,11 +162,7 @@ class Handle:
 def create(function: Any, free: Any, *arguments: Any) -> Handle:
     out = c_void_p()
     call(function, *arguments, out)
-    return Handle(out.value, free)
-
-
-def addresses(handles: Sequence[Handle]) -> ctypes.Array[c_void_p]:
-    return (c_void_p * len(handles))(*[handle._as_parameter_ for handle in handles])
+    return Handle(out.value or 0, free)
 
 
 def text(value: bytes | None) -> str:

@@ -127,9 +127,11 @@ _OperatorVisitor = ctypes.CFUNCTYPE(None, c_void_p, POINTER(_Operator))
 
 declare("pumice_device_open_in_modes", STATUS, POINTER(_native.DeviceOptions), POINTER(_Modes), OUT)
 declare("pumice_device_counters", _Counters, c_void_p)
-declare("pumice_session_profile", STATUS, c_void_p, OUT, c_size_t, _DispatchVisitor, c_void_p)
-declare("pumice_session_check", STATUS, c_void_p, OUT, c_size_t, c_double, POINTER(_CheckReport))
-declare("pumice_session_dump", STATUS, c_void_p, OUT, c_size_t, _StageWriter, c_void_p)
+declare("pumice_session_profile", STATUS, c_void_p, c_char_p, c_size_t, _DispatchVisitor, c_void_p)
+declare(
+    "pumice_session_check", STATUS, c_void_p, c_char_p, c_size_t, c_double, POINTER(_CheckReport)
+)
+declare("pumice_session_dump", STATUS, c_void_p, c_char_p, c_size_t, _StageWriter, c_void_p)
 declare("pumice_operator_list", None, _OperatorVisitor, c_void_p)
 
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import struct
 import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
@@ -96,7 +97,7 @@ class InferenceSession:
         Each is a new array, unless `into` has a Tensor for it, which is then filled and returned.
         """
         names = output_names or self._output_names
-        if all(name in self._positions for name in names):
+        if not output_names or all(name in self._positions for name in names):
             handle, positions, count = self._handle, self._positions, len(self._output_names)
         else:
             selection = tuple(dict.fromkeys(names))
@@ -145,13 +146,18 @@ class InferenceSession:
             problems += [f'the model has no input "{name}"' for name in feed if name not in types]
             raise InvalidArgumentError("; ".join(problems))
 
-        # Each tensor with the owner of its memory, which must outlive the call.
-        inputs = [
-            (value._handle, value)
-            if isinstance(value := feed[name], Tensor)
-            else borrow(_elements.as_array(value, number))
-            for name, number in types.items()
-        ]
-        tensors = _native.addresses([tensor for tensor, _ in inputs])
-        with self._lock:
-            _native.call(function, handle, tensors, len(inputs), *arguments)
+        tensors: list[int] = []
+        borrowed: list[tuple[int, _elements.Array]] = []
+        try:
+            for name, number in types.items():
+                if isinstance(value := feed[name], Tensor):
+                    tensors.append(value._handle._as_parameter_)
+                else:
+                    borrowed.append(borrow(_elements.as_array(value, number)))
+                    tensors.append(borrowed[-1][0])
+            inputs = struct.pack(f"{len(tensors)}P", *tensors)
+            with self._lock:
+                _native.call(function, handle, inputs, len(tensors), *arguments)
+        finally:
+            for tensor, _ in borrowed:
+                lib.pumice_tensor_free(tensor)
