@@ -44,7 +44,8 @@ typedef struct pm_declaration {
     pumice_value_info info;
     pm_container container;
     bool optional;
-    int value; // its id in the graph
+    bool resizable; // the shape is only the usual one, and an input may have any other
+    int value;      // its id in the graph
 } pm_declaration;
 
 // A single value is a list of one: the value of an INT is ints[0].

@@ -149,8 +149,8 @@ static pm_value indirect_positions(pm_builder *b, const pm_node *node, pm_value 
     numbers = pm_flatten(b, pm_cast(b, numbers, PUMICE_INT32));
     numbers = pm_slice(b, numbers, 0, pm_attr_int(b, node, "first", 0), r.shape.dims[0]);
     // Clamped first, so that a wild number cannot wrap around to a valid position.
-    double most = (double)(size / pm_max(1, pm_max(r.strides[0], -r.strides[0])) + 1);
-    numbers = pm_align(b, pm_clamp(b, numbers, -most, most), LOOPS, 0);
+    int64_t most = size / pm_max(1, pm_max(r.strides[0], -r.strides[0])) + 1;
+    numbers = pm_align(b, pm_clamp(b, numbers, (double)-most, (double)most), LOOPS, 0);
     pm_value positions = pm_affine(b, numbers, (double)r.strides[0], (double)r.offset);
     for (int k = 1; k < LOOPS; k++) {
         pm_value steps = pm_iota(b, r.shape.dims[k], LOOPS, k);

@@ -120,6 +120,7 @@ static pm_value lower_deconvolution(pm_builder *b, const pm_node *node)
     return finish_convolution(b, node, y);
 }
 
+// A bias is ignored.
 static pm_value lower_dilation(pm_builder *b, const pm_node *node)
 {
     pm_value x = as_image(b, pm_input(node, 0)), weights = as_image(b, pm_input(node, 1));
@@ -212,7 +213,7 @@ static const pm_operator operators[] = {
     {"AveragePool", 1, {1, 1}, lower_average_pool},
     {"Convolution", 1, {2, 4}, lower_convolution},
     {"Deconvolution", 1, {2, 4}, lower_deconvolution},
-    {"Dilation2D", 1, {2, 2}, lower_dilation},
+    {"Dilation2D", 1, {2, 3}, lower_dilation},
     {"Interp", 1, {1, 2}, lower_interp},
     {"MaxPool", 1, {1, 1}, lower_max_pool},
 };

@@ -54,9 +54,10 @@ static pumice_status check_home(pumice_session *session, const pumice_tensor *te
     return PUMICE_OK;
 }
 
-static pumice_status check_input(const pm_run *run, const pumice_value_info *info,
+static pumice_status check_input(const pm_run *run, const pm_declaration *declared,
                                  const pumice_tensor *input)
 {
+    const pumice_value_info *info = &declared->info;
     if (!input)
         return pm_fail(run->err, PUMICE_INVALID_ARGUMENT, "input \"%s\" is missing", info->name);
     if (input->claimed)
@@ -66,7 +67,7 @@ static pumice_status check_input(const pm_run *run, const pumice_value_info *inf
         return pm_fail(run->err, PUMICE_INVALID_ARGUMENT,
                        "input \"%.200s\" is %s, but the model takes %s", info->name,
                        pumice_type_name(input->type), pumice_type_name(info->type));
-    if (!fits_shape(info, &input->shape))
+    if (!declared->resizable && !fits_shape(info, &input->shape))
         return refuse_shape(run, info, &input->shape);
     return check_home(run->session, input, "input", info->name, run->err);
 }
@@ -98,7 +99,7 @@ pumice_status pm_session_run(pm_run *run, const pumice_tensor *const *inputs, si
     };
     PM_TRY(pm_cells_grow(&call.level->cells, input_count, &session->arena, run->err));
     for (size_t i = 0; i < input_count; i++) {
-        PM_TRY(check_input(run, &model->graph.inputs[i].info, inputs[i]));
+        PM_TRY(check_input(run, &model->graph.inputs[i], inputs[i]));
         pm_tensor_borrow(pm_cell(&call, i), inputs[i]);
     }
 

@@ -1,6 +1,5 @@
 // Operators that compute (formats/mnn/operators.h). Slots are listed in docs/mnn-format.md.
 #include "formats/mnn/operators.h"
-#include "formats/mnn/weights.h"
 
 enum {
     BINARY_ADD = 0,
@@ -215,11 +214,10 @@ void pm_mnn_where(pm_mnn_op *op)
     op->out[0] = pm_mnn_cast(op, PM_EMIT(op, "Transpose", columns), PUMICE_INT32);
 }
 
-// With up to two outputs it is TensorFlow's operator: unsorted, and its second is ONNX's third.
+// MNN always sorts. With two outputs it is TensorFlow's operator, whose second is ONNX's third.
 void pm_mnn_unique(pm_mnn_op *op)
 {
     int results[4];
-    pm_mnn_set_int(op, "sorted", op->out_count > 2);
     pm_mnn_emit_many(op, "Unique", op->in, 1, results, PM_COUNT(results));
     op->out[0] = results[0];
     for (size_t k = 1; k < op->out_count && k < PM_COUNT(results); k++)

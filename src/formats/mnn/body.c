@@ -1,7 +1,6 @@
 #include "formats/mnn/body.h"
 
 #include "formats/mnn/operators.h"
-#include "formats/mnn/weights.h"
 
 enum {
     TYPE_INPUT = 34,
@@ -86,7 +85,9 @@ static void declare_input(pm_mnn_body *body, pm_flat input, int32_t index)
         return;
     for (int axis = 0; axis < shape.rank; axis++)
         dims[axis] = pm_max(shape.dims[axis], -1);
-    pumice_value_info *info = &graph->inputs.items[graph->inputs.count - 1].info;
+    pm_declaration *declared = &graph->inputs.items[graph->inputs.count - 1];
+    declared->resizable = !tensor->described.at;
+    pumice_value_info *info = &declared->info;
     *info = (pumice_value_info){info->name, dims, dim_names, shape.rank,
                                 pm_mnn_type(r, pm_flat_int(input, INPUT_TYPE, PM_MNN_FLOAT))};
 }

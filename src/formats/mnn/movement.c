@@ -1,6 +1,5 @@
 // Operators that make, measure or move data (formats/mnn/operators.h).
 #include "formats/mnn/operators.h"
-#include "formats/mnn/weights.h"
 
 void pm_mnn_identity(pm_mnn_op *op)
 {

@@ -137,6 +137,7 @@ static const pm_mnn_row rows[] = {
     {514, "Int8ToFloat", 74, 1, pm_mnn_dequantise},
     {515, "DepthwiseConvInt8", 9, 1, pm_mnn_convolution_int8, "mnn.Convolution", .spatial = true},
     {517, "FloatToInt8", 74, 1, pm_mnn_quantise},
+    {518, "EltwiseInt8", 76, 2, pm_mnn_eltwise_int8},
     {600, "While", 85, 1, pm_mnn_while},
     {600, "While", TAG_LOOP, 0, pm_mnn_region_loop},
     {601, "If", 86, 1, pm_mnn_if},
@@ -159,7 +160,6 @@ static const pm_mnn_row rows[] = {
     {256, "Plugin"}, {267, "BatchNorm"}, {268, "ConvTranspose3D"},
     {299, "Attention"}, {300, "FmhaV2"}, {301, "Fmhca"}, {304, "GroupNorm"},
     {305, "LinearAttention"}, {306, "RoPE"}, {307, "FusedLinear"}, {308, "GatedRMSNorm"},
-    {518, "EltwiseInt8"},
 };
 // clang-format on
 

@@ -3,7 +3,7 @@
 #ifndef PUMICE_FORMATS_MNN_OPERATORS_H
 #define PUMICE_FORMATS_MNN_OPERATORS_H
 
-#include "formats/mnn/emit.h"
+#include "formats/mnn/weights.h"
 
 // The slots of an Op.
 enum {
@@ -65,9 +65,15 @@ pm_mnn_translation pm_mnn_constant, pm_mnn_convert_tensor, pm_mnn_fill, pm_mnn_g
     pm_mnn_strided_slice;
 
 // spatial.c
-pm_mnn_translation pm_mnn_convolution, pm_mnn_convolution_int8, pm_mnn_depth_space,
-    pm_mnn_dequantise, pm_mnn_dilation, pm_mnn_grid_sample, pm_mnn_interp, pm_mnn_pooling,
-    pm_mnn_pooling_3d, pm_mnn_quantise, pm_mnn_raster_diff, pm_mnn_roi_align;
+pm_mnn_translation pm_mnn_convolution, pm_mnn_depth_space, pm_mnn_dilation, pm_mnn_grid_sample,
+    pm_mnn_interp, pm_mnn_pooling, pm_mnn_pooling_3d, pm_mnn_raster_diff, pm_mnn_roi_align;
+
+// For an operator with a Convolution2D: its row's target over x, and whether ReLU or ReLU6 follows.
+int pm_mnn_convolve(pm_mnn_op *op, int x, pm_mnn_filter filter);
+bool pm_mnn_rectifies(const pm_mnn_op *op);
+
+// int8.c
+pm_mnn_translation pm_mnn_convolution_int8, pm_mnn_dequantise, pm_mnn_eltwise_int8, pm_mnn_quantise;
 
 // regions.c
 pm_mnn_translation pm_mnn_raster, pm_mnn_region_loop;

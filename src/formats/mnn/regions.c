@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "formats/mnn/operators.h"
-#include "formats/mnn/weights.h"
 
 enum {
     EXTRA_ATTRIBUTES = 3,

@@ -1,8 +1,7 @@
-// Operators on images, in floats and in bytes (formats/mnn/operators.h).
+// Operators on images (formats/mnn/operators.h).
 #include <inttypes.h>
 
 #include "formats/mnn/operators.h"
-#include "formats/mnn/weights.h"
 
 enum {
     TYPE_DECONVOLUTION = 17,
@@ -10,8 +9,6 @@ enum {
     TYPE_RESIZE = 74,
 
     CONVOLUTION_COMMON = 0,
-    CONVOLUTION_QUANTISED = 3,
-    CONVOLUTION_INT8 = 4,
 
     // Each X is followed by its Y.
     COMMON_PAD_X = 0,
@@ -26,19 +23,6 @@ enum {
     COMMON_PADS = 14,
     COMMON_OUTPUT_PADS = 15,
     COMMON_HAS_OUTPUT_SHAPE = 16,
-
-    INT8_WEIGHTS = 0,
-    INT8_BIASES = 1,
-    INT8_SCALES = 2,
-    INT8_TENSOR_SCALES = 3,
-    INT8_ZERO = 6,
-    INT8_OUTPUT_ZERO = 7,
-    INT8_LOW = 8,
-    INT8_HIGH = 9,
-    INT8_FLOAT_ZEROS = 12,
-
-    QUANTISED_INPUT_STEP = 5,
-    QUANTISED_OUTPUT_STEP = 6,
 };
 
 static void set_pair(pm_mnn_op *op, const char *name, pm_flat table, int x_slot, int least)
@@ -88,6 +72,20 @@ static int forward_filter(pm_mnn_op *op, pm_flat common, pm_mnn_filter filter)
     return shape_filter(op, common, filter, (pm_shape){2, {outputs, -1}});
 }
 
+int pm_mnn_convolve(pm_mnn_op *op, int x, pm_mnn_filter filter)
+{
+    pm_flat common = pm_flat_table(op->parameter, CONVOLUTION_COMMON);
+    int weights = forward_filter(op, common, filter);
+    set_window(op, common);
+    return PM_EMIT(op, op->row->target, x, weights, filter.bias);
+}
+
+bool pm_mnn_rectifies(const pm_mnn_op *op)
+{
+    pm_flat common = pm_flat_table(op->parameter, CONVOLUTION_COMMON);
+    return pm_flat_byte(common, COMMON_RELU, 0) || pm_flat_byte(common, COMMON_RELU6, 0);
+}
+
 static int activate(pm_mnn_op *op, pm_flat common, int y)
 {
     if (pm_flat_byte(common, COMMON_RELU6, 0))
@@ -123,117 +121,9 @@ void pm_mnn_convolution(pm_mnn_op *op)
 
 void pm_mnn_dilation(pm_mnn_op *op)
 {
-    pm_flat common = pm_flat_table(op->parameter, CONVOLUTION_COMMON);
-    int weights = forward_filter(op, common, pm_mnn_read_filter(op, op->parameter, true));
-    set_window(op, common);
-    op->out[0] = PM_EMIT(op, op->row->target, op->in[0], weights);
+    pm_mnn_filter filter = pm_mnn_read_filter(op, op->parameter, true);
+    op->out[0] = pm_mnn_convolve(op, op->in[0], filter);
 }
-
-/* ---- Activations in bytes. They are computed as whole numbers in floats. ---- */
-
-static int by_channel(pm_mnn_op *op, const char *type, int x, int vector, pm_mnn_layout layout)
-{
-    return PM_EMIT(op, type, x, pm_mnn_per_channel(op, vector, x, layout));
-}
-
-static int by_number(pm_mnn_op *op, const char *type, int x, float number)
-{
-    return PM_EMIT(op, type, x, pm_mnn_number(op, number));
-}
-
-static int round_to_bytes(pm_mnn_op *op, int x, int low, int high)
-{
-    int whole = PM_EMIT(op, "mnn.Round", x);
-    return pm_mnn_cast(op, pm_mnn_clamp(op, whole, (float)low, (float)high), PUMICE_INT8);
-}
-
-static int shift_by_zero(pm_mnn_op *op, const char *type, int x)
-{
-    pm_flat_vector zeros = pm_flat_list(op->parameter, INT8_FLOAT_ZEROS, 4);
-    if (zeros.count)
-        return by_channel(op, type, x, pm_mnn_vector(op, PUMICE_FLOAT32, zeros), op->in_layouts[0]);
-    int zero = pm_flat_byte(op->parameter, INT8_ZERO, 0);
-    return zero ? by_number(op, type, x, (float)zero) : x;
-}
-
-static int scale_tensor(pm_mnn_op *op, int x)
-{
-    int scales =
-        pm_mnn_vector(op, PUMICE_FLOAT32, pm_flat_list(op->parameter, INT8_TENSOR_SCALES, 4));
-    return by_channel(op, "Mul", x, scales, op->in_layouts[0]);
-}
-
-// Without a parameter the tensor has quantInfo, and such a model runs in floats throughout.
-void pm_mnn_quantise(pm_mnn_op *op)
-{
-    op->out[0] = op->in[0];
-    if (op->parameter.at)
-        op->out[0] = round_to_bytes(op, shift_by_zero(op, "Add", scale_tensor(op, op->in[0])),
-                                    pm_flat_byte(op->parameter, INT8_LOW, INT8_MIN),
-                                    pm_flat_byte(op->parameter, INT8_HIGH, INT8_MAX));
-}
-
-void pm_mnn_dequantise(pm_mnn_op *op)
-{
-    op->out[0] = pm_mnn_cast(op, op->in[0], PUMICE_FLOAT32);
-    if (op->parameter.at)
-        op->out[0] = scale_tensor(op, shift_by_zero(op, "Sub", op->out[0]));
-}
-
-static int convolve(pm_mnn_op *op, pm_flat common, int x, pm_mnn_filter filter)
-{
-    int weights = forward_filter(op, common, filter);
-    set_window(op, common);
-    return PM_EMIT(op, op->row->target, x, weights, filter.bias);
-}
-
-// The older form: (sum + bias) * scale, with integer weights and biases.
-static int convolve_levels(pm_mnn_op *op, pm_flat common, pm_flat bytes, int x)
-{
-    pm_flat_vector levels = pm_flat_list(bytes, INT8_WEIGHTS, 1);
-    pm_mnn_filter filter = {PM_NO_VALUE, (int64_t)levels.count};
-    if (levels.count)
-        filter.weights = pm_mnn_cast(op, pm_mnn_vector(op, PUMICE_INT8, levels), PUMICE_FLOAT32);
-    else
-        filter = pm_mnn_read_filter(op, op->parameter, false);
-    filter.bias = pm_mnn_vector(op, PUMICE_INT32, pm_flat_list(bytes, INT8_BIASES, 4));
-    filter.bias = pm_mnn_cast(op, filter.bias, PUMICE_FLOAT32);
-    int scales = pm_mnn_vector(op, PUMICE_FLOAT32, pm_flat_list(bytes, INT8_SCALES, 4));
-    return by_channel(op, "Mul", convolve(op, common, x, filter), scales, PM_NCHW);
-}
-
-static int convolve_reals(pm_mnn_op *op, pm_flat common, int x)
-{
-    pm_flat steps = pm_flat_table(op->parameter, CONVOLUTION_QUANTISED);
-    x = by_number(op, "Mul", x, pm_flat_float(steps, QUANTISED_INPUT_STEP, 0));
-    int y = convolve(op, common, x, pm_mnn_read_filter(op, op->parameter, true));
-    return by_number(op, "Div", y, pm_flat_float(steps, QUANTISED_OUTPUT_STEP, 0));
-}
-
-void pm_mnn_convolution_int8(pm_mnn_op *op)
-{
-    pm_flat common = pm_flat_table(op->parameter, CONVOLUTION_COMMON);
-    pm_flat bytes = pm_flat_table(op->parameter, CONVOLUTION_INT8);
-    int zero = pm_flat_byte(bytes, INT8_ZERO, 0),
-        output_zero = pm_flat_byte(bytes, INT8_OUTPUT_ZERO, 0);
-    int x = pm_mnn_cast(op, op->in[0], PUMICE_FLOAT32);
-    if (zero)
-        x = by_number(op, "Sub", x, (float)zero);
-
-    bool older =
-        pm_flat_list(bytes, INT8_BIASES, 4).count && pm_flat_list(bytes, INT8_SCALES, 4).count;
-    if (older && (zero || output_zero))
-        pm_cannot_read(op->r, "zero points together with integer biases are not supported");
-    int y = older ? convolve_levels(op, common, bytes, x) : convolve_reals(op, common, x);
-    if (output_zero)
-        y = by_number(op, "Add", y, (float)output_zero);
-
-    bool relu = pm_flat_byte(common, COMMON_RELU, 0) || pm_flat_byte(common, COMMON_RELU6, 0);
-    op->out[0] = round_to_bytes(op, y, relu ? output_zero : pm_flat_byte(bytes, INT8_LOW, INT8_MIN),
-                                pm_flat_byte(bytes, INT8_HIGH, INT8_MAX));
-}
-
-/* ---- Pools and resampling ---- */
 
 static int pool_globally(pm_mnn_op *op, int type)
 {
