@@ -5,7 +5,7 @@
 #include "vulkan/executable.h"
 #include "vulkan/probe.h"
 #include "vulkan/resident.h"
-#include "vulkan/selection.h"
+#include "vulkan/results.h"
 
 // An objection explains more than the failure that may follow from it.
 static pumice_status validated(pm_vk_device *device, pumice_status status, pumice_error *err)

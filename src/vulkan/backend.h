@@ -28,7 +28,7 @@ typedef enum pm_vk_matrices {
 // A generated shader, or a tuner's candidate once it has been timed. It lasts for the call.
 typedef struct pm_vk_dump {
     const pm_program *program;
-    int kernel;          // its index in the program
+    int kernel;          // its index in the program; -1 for a whole run by one route of the inputs
     int variant;         // its place in the tuner's list, from 0
     const char *name;    // of the variant
     const char *source;  // GLSL; NULL for a tuner's candidate

@@ -7,8 +7,6 @@
 enum {
     // Across a bus, a kernel writes an output this small sooner than a copy after it would.
     SMALL_OUTPUT_BYTES = 32 << 10,
-    // Larger ports may turn out to be resident, so their staging waits for the first run.
-    EAGER_PORT_BYTES = 64 << 20,
     // A map may read each element of an input this often across a bus. Padding adds some reads.
     MOST_READS_IN_PLACE = 3,
 };
@@ -38,36 +36,43 @@ static void count_reads(const pm_program *program, double *reads)
     }
 }
 
-static pumice_status plan_ports(pm_executable *e, pumice_error *err)
+pumice_status pm_vk_plan_ports(pm_executable *executable, pumice_error *err)
 {
+    pm_executable *e = executable;
     const pm_program *program = e->program;
-    const pm_vk_device *device = e->workspace->device;
     double *reads = PM_NEW(&e->arena, double, port_count(program));
     if (!reads)
         return pm_out_of_memory(err);
     count_reads(program, reads);
 
-    e->input_memory = device->unified ? PM_VK_DEVICE_MAPPED : PM_VK_HOST_CACHED;
     for (int p = 0; p < port_count(program); p++) {
         const pm_buffer *buffer = &program->buffers[p];
         pm_vk_port *port = &e->ports[p];
+        if (is_input(program, p) && reads[p] == 0)
+            continue;
         port->bytes = pm_type_bytes(buffer->storage, buffer->count);
-        if (!is_input(program, p))
-            port->in_place =
-                reads[p] == 0 && (device->unified || port->bytes <= SMALL_OUTPUT_BYTES);
-        else if (reads[p] > 0)
-            port->in_place = reads[p] <= MOST_READS_IN_PLACE * (double)buffer->count;
-        else
-            port->bytes = 0;
+        port->light =
+            reads[p] <= (is_input(program, p) ? MOST_READS_IN_PLACE * (double)buffer->count : 0);
+        *(is_input(program, p) ? &e->input_bytes : &e->output_bytes) += port->bytes;
     }
     return PUMICE_OK;
 }
 
-// Whether commands copy between the port's staging memory and where its kernels use it.
-static bool is_copied(const pm_executable *e, int p)
+static pm_vk_memory_kind staging_kind(const pm_executable *e, int p)
 {
-    bool on_device = is_input(e->program, p) && e->input_memory == PM_VK_DEVICE_MAPPED;
-    return e->ports[p].staging && !e->ports[p].in_place && !on_device;
+    if (!is_input(e->program, p))
+        return PM_VK_HOST_CACHED;
+    bool tiny =
+        e->ports[p].bytes <= PM_VK_TINY_INPUT_BYTES && !e->workspace->device->options.testing.clamp;
+    return tiny ? PM_VK_DEVICE_MAPPED : e->route.memory;
+}
+
+static bool needs_copy(const pm_executable *e, int p)
+{
+    const pm_vk_port *port = &e->ports[p];
+    if (!is_input(e->program, p))
+        return !port->light || (port->bytes > SMALL_OUTPUT_BYTES && !e->workspace->device->unified);
+    return staging_kind(e, p) != PM_VK_DEVICE_MAPPED && (!port->light || e->route.always_copy);
 }
 
 // The resident that kernels can use as it is, or NULL. One that is narrower than its buffer's
@@ -87,16 +92,16 @@ static pumice_status place_port(pm_executable *e, int p, const pm_resident *resi
     pm_vk_port *port = &e->ports[p];
     port->resident = resident ? resident->serial : 0;
     port->staging = NULL;
+    port->copied = port->bytes && !resident && needs_copy(e, p);
     if (!port->bytes)
         return PUMICE_OK;
 
     const pm_vk_slice *slice = resident ? resident->slice : NULL;
     if (!slice) {
-        pm_vk_memory_kind kind = is_input(e->program, p) ? e->input_memory : PM_VK_HOST_CACHED;
-        PM_TRY(pm_vk_area(e->workspace, kind, (size_t)p, port->bytes, &slice, err));
+        PM_TRY(pm_vk_area(e->workspace, staging_kind(e, p), (size_t)p, port->bytes, &slice, err));
         port->staging = slice;
     }
-    if (is_copied(e, p))
+    if (port->copied)
         PM_TRY(pm_vk_area(e->workspace, PM_VK_ON_DEVICE, (size_t)e->plan.chunk_count + (size_t)p,
                           port->bytes, &slice, err));
     if (slice->size < port->bytes)
@@ -127,14 +132,12 @@ static pumice_status place_temporaries(pm_executable *e, pumice_error *err)
     return PUMICE_OK;
 }
 
-pumice_status pm_vk_prepare_memory(pm_executable *executable, pumice_error *err)
+pumice_status pm_vk_reserve_memory(pm_executable *executable, pumice_error *err)
 {
-    PM_TRY(plan_ports(executable, err));
     PM_TRY(place_temporaries(executable, err));
-    uint64_t bytes = 0;
+    if (executable->input_bytes + executable->output_bytes > PM_VK_EAGER_PORT_BYTES)
+        return PUMICE_OK;
     for (int p = 0; p < port_count(executable->program); p++)
-        bytes += executable->ports[p].bytes;
-    for (int p = 0; bytes <= EAGER_PORT_BYTES && p < port_count(executable->program); p++)
         PM_TRY(place_port(executable, p, NULL, err));
     return PUMICE_OK;
 }
@@ -166,7 +169,7 @@ static void record_inputs(const recording *r, VkCommandBuffer buffer)
     const pm_executable *e = r->executable;
     bool any = false;
     for (int p = 0; p < e->program->input_count; p++) {
-        if (is_copied(e, p)) {
+        if (e->ports[p].copied) {
             pm_vk_copy(r->device, buffer, e->places[p],
                        pm_vk_place_in(e->ports[p].staging, 0, e->ports[p].bytes));
             any = true;
@@ -181,7 +184,7 @@ static void record_outputs(const recording *r, VkCommandBuffer buffer)
     const pm_executable *e = r->executable;
     VkPipelineStageFlags writers = 0;
     for (int p = e->program->input_count; p < port_count(e->program); p++) {
-        if (is_copied(e, p)) {
+        if (e->ports[p].copied) {
             if (!(writers & PM_VK_COPIES))
                 pm_vk_barrier(r->device, buffer, PM_VK_KERNELS, PM_VK_COPIES);
             pm_vk_copy(r->device, buffer, pm_vk_place_in(e->ports[p].staging, 0, e->ports[p].bytes),
@@ -207,11 +210,14 @@ static void record_submission(void *context, VkCommandBuffer buffer)
         record_inputs(r, buffer);
 
     const pm_kernel *kernels = e->program->kernels;
-    for (int k = e->starts[r->submission]; k < e->starts[r->submission + 1]; k++) {
-        bool new_stage = k > 0 && kernels[k].stage != kernels[k - 1].stage;
-        if (new_stage && ++r->barriers != testing->drop_barrier)
+    for (size_t i = e->starts.items[r->submission]; i < e->starts.items[r->submission + 1]; i++) {
+        int k = e->pieces.items[i].kernel;
+        uint32_t part = e->pieces.items[i].part;
+        bool new_stage = k > 0 && part == 0 && kernels[k].stage != kernels[k - 1].stage;
+        // Parts are independent, but validation cannot tell, and beside their length one is free.
+        if (part > 0 || (new_stage && ++r->barriers != testing->drop_barrier))
             pm_vk_barrier(r->device, buffer, PM_VK_KERNELS, PM_VK_KERNELS);
-        pm_vk_record_dispatch(r->device, buffer, &e->dispatches[k]);
+        pm_vk_record_dispatch(r->device, buffer, &e->dispatches[k], part);
     }
     if (r->submission + 1 == e->submission_count)
         record_outputs(r, buffer);

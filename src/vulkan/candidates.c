@@ -9,8 +9,17 @@ static pumice_status generate(void *context, size_t index, pm_vk_worker *worker)
     c->shader = (pm_vk_shader){0};
     PM_TRY(pm_vk_generate(&worker->arena, candidates->context, c->choice->kernel,
                           &c->choice->variants[c->variant], &c->shader, &worker->error));
-    return pm_vk_pipeline_find(candidates->device, &c->shader, candidates->trial, &c->pipeline,
-                               &c->fresh, &worker->error);
+    // A general shader may meet any size.
+    pm_vk_pipeline_use use = {
+        .trial = candidates->trial,
+        .divisible = !candidates->context->specialise ||
+                     c->choice->work > candidates->device->submission_work,
+    };
+    PM_TRY(pm_vk_pipeline_find(candidates->device, &c->shader, use, &c->pipeline, &c->fresh,
+                               &worker->error));
+    c->dispatch =
+        pm_vk_dispatch_make(candidates->device, c->pipeline, c->shader.groups, c->choice->work);
+    return PUMICE_OK;
 }
 
 pumice_status pm_vk_generate_candidates(pm_vk_candidates *candidates, pm_vk_workers *workers,
@@ -72,12 +81,6 @@ void pm_vk_record_parameters(const pm_vk_device *device, VkCommandBuffer buffer,
             device->vk->CmdUpdateBuffer(buffer, c->parameters.range.buffer,
                                         c->parameters.range.offset, parameter_bytes(c),
                                         c->shader.parameters);
-}
-
-pm_vk_dispatch pm_vk_dispatch_of(const pm_vk_candidate *candidate)
-{
-    const uint32_t *groups = candidate->shader.groups;
-    return (pm_vk_dispatch){candidate->pipeline, {groups[0], groups[1], groups[2]}};
 }
 
 void pm_vk_release_candidates(pm_vk_candidates *candidates)

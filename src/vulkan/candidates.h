@@ -13,6 +13,7 @@ typedef struct pm_vk_candidate {
     pm_vk_shader shader;
     pm_vk_pipeline *pipeline; // held; NULL before the shader is generated
     bool fresh;               // nobody had asked for that pipeline before
+    pm_vk_dispatch dispatch;  // without a descriptor set
     pm_vk_place parameters;
 } pm_vk_candidate;
 
@@ -21,7 +22,7 @@ typedef struct pm_vk_candidates {
     const pm_vk_context *context;
     pm_vk_candidate *items;
     size_t count;
-    bool trial; // see pm_vk_pipeline
+    bool trial; // see pm_vk_pipeline_use
 
     // Called on the caller's thread, with the number of tasks that are done. May be NULL.
     void (*progress)(void *user, size_t done);
@@ -43,9 +44,6 @@ pumice_status pm_vk_place_parameters(pm_vk_device *device, pm_vk_candidate *item
                                      pm_vk_slice **slice, pumice_error *err);
 void pm_vk_record_parameters(const pm_vk_device *device, VkCommandBuffer buffer,
                              const pm_vk_candidate *items, size_t count);
-
-// Without its descriptor set.
-pm_vk_dispatch pm_vk_dispatch_of(const pm_vk_candidate *candidate);
 
 void pm_vk_release_candidates(pm_vk_candidates *candidates);
 

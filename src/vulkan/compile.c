@@ -3,8 +3,9 @@
 
 #include "base/integers.h"
 #include "vulkan/candidates.h"
+#include "vulkan/decision.h"
 #include "vulkan/executable.h"
-#include "vulkan/tuner.h"
+#include "vulkan/routes.h"
 
 typedef struct compilation {
     pm_executable *executable;
@@ -25,30 +26,6 @@ static pumice_status check_kernels(const compilation *c, pumice_error *err)
         if (refusal)
             return pm_fail(err, PUMICE_UNSUPPORTED, "%s cannot run kernel %d: %s",
                            c->device->backend.info.name, k, refusal);
-    }
-    return PUMICE_OK;
-}
-
-static bool wants_images(const compilation *c)
-{
-    if (c->options->storage != PUMICE_STORAGE_AUTO)
-        return c->options->storage == PUMICE_STORAGE_IMAGE;
-    // These read textures through a cache that buffers miss, or have less of.
-    uint32_t vendor = c->device->physical->properties.vendorID;
-    return vendor == PM_VK_QUALCOMM || vendor == PM_VK_ARM;
-}
-
-static pumice_status choose_variants(compilation *c, pumice_error *err)
-{
-    const pm_compile_options *options = c->options;
-    pm_vk_selection *selection = &c->selection;
-    PM_TRY(pm_vk_select(selection, &c->scratch, c->device, c->program, wants_images(c),
-                        options->specialise, err));
-    if (options->forced_variant <= 0)
-        return pm_vk_tune(&c->executable->workspace->commands, selection, options, err);
-    for (size_t i = 0; i < selection->count; i++) {
-        pm_vk_choice *choice = &selection->choices[i];
-        choice->chosen = (options->forced_variant - 1) % choice->variant_count;
     }
     return PUMICE_OK;
 }
@@ -203,9 +180,8 @@ static pumice_status link_kernels(compilation *c, pumice_error *err)
                                                 : &e->places[binding.buffer];
         }
         places[count] = &shared->parameters;
-        e->dispatches[k] = pm_vk_dispatch_of(candidate_of(c, k));
-        e->launches[k] = (pm_vk_launch){places, &shared->report,
-                                        pm_vk_work(c->program, &c->program->kernels[k])};
+        e->dispatches[k] = candidate_of(c, k)->dispatch;
+        e->launches[k] = (pm_vk_launch){places, &shared->report};
     }
     return pm_vk_allocate_sets(c->device, &c->scratch, e->dispatches,
                                (size_t)c->program->kernel_count, &e->descriptors, err);
@@ -244,22 +220,26 @@ static void record_initial_state(void *context, VkCommandBuffer buffer)
 static pumice_status split_submissions(compilation *c, pumice_error *err)
 {
     pm_executable *e = c->executable;
-    int kernel_count = c->program->kernel_count;
-    uint32_t count = 0;
     double room = 0;
-    for (int k = 0; k < kernel_count; k++) {
-        if (k == 0 || e->launches[k].work > room) {
-            e->starts[count++] = k;
-            room = c->device->submission_work;
+    for (int k = 0; k < c->program->kernel_count; k++) {
+        const pm_vk_dispatch *dispatch = &e->dispatches[k];
+        for (uint32_t part = 0; part < dispatch->parts; part++) {
+            if (e->pieces.count == 0 || dispatch->work > room) {
+                if (!PM_PUSH(&e->arena, &e->starts, e->pieces.count))
+                    return pm_out_of_memory(err);
+                room = c->device->submission_work;
+            }
+            room -= dispatch->work;
+            if (!PM_PUSH(&e->arena, &e->pieces, (pm_vk_piece){k, part}))
+                return pm_out_of_memory(err);
         }
-        room -= e->launches[k].work;
     }
-    e->starts[count] = kernel_count;
+    uint32_t count = (uint32_t)e->starts.count;
     if (count == 0)
         return PUMICE_OK;
 
     e->submissions = PM_NEW(&e->arena, VkCommandBuffer, count);
-    if (!e->submissions)
+    if (!e->submissions || !PM_PUSH(&e->arena, &e->starts, e->pieces.count))
         return pm_out_of_memory(err);
     PM_TRY(pm_vk_allocate_commands(&e->workspace->commands, e->submissions, count, err));
     e->submission_count = count;
@@ -272,16 +252,16 @@ static pumice_status compile(compilation *c, pumice_error *err)
     const pm_program *program = c->program;
     e->dispatches = PM_NEW(&e->arena, pm_vk_dispatch, program->kernel_count);
     e->launches = PM_NEW(&e->arena, pm_vk_launch, program->kernel_count);
-    e->starts = PM_NEW(&e->arena, int, program->kernel_count + 1);
     e->places = PM_NEW(&e->arena, pm_vk_place, program->buffer_count);
     e->homes = PM_NEW(&e->arena, pm_vk_home, program->buffer_count);
     e->ports = PM_NEW(&e->arena, pm_vk_port, program->input_count + program->output_count);
-    if (!e->dispatches || !e->launches || !e->starts || !e->places || !e->homes || !e->ports)
+    if (!e->dispatches || !e->launches || !e->places || !e->homes || !e->ports)
         return pm_out_of_memory(err);
 
     PM_TRY(pm_vk_check_alive(c->device, err));
     PM_TRY(check_kernels(c, err));
-    PM_TRY(choose_variants(c, err));
+    PM_TRY(pm_vk_decide(&c->selection, &c->scratch, &e->workspace->commands, program, c->options,
+                        err));
     PM_TRY(build_and_upload(c, err));
     PM_TRY(house_temporaries(c, err));
     PM_TRY(pm_vk_place_parameters(c->device, c->candidates.items, c->candidates.count,
@@ -291,7 +271,9 @@ static pumice_status compile(compilation *c, pumice_error *err)
     PM_TRY(link_kernels(c, err));
     PM_TRY(take_holds(c, err));
     PM_TRY(split_submissions(c, err));
-    return pm_vk_prepare_memory(e, err);
+    PM_TRY(pm_vk_plan_ports(e, err));
+    PM_TRY(pm_vk_choose_route(e, &c->selection, c->options, err));
+    return pm_vk_reserve_memory(e, err);
 }
 
 pumice_status pm_vk_compile(pm_workspace *workspace, pm_program *program,

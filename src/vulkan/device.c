@@ -33,7 +33,6 @@ static pm_key cache_owner(const pm_vk_device *device)
         properties->deviceID,
         properties->driverVersion,
         device->options.testing.clamp,
-        device->options.matrices,
     };
     const pumice_device_info *info = &device->physical->info;
     pm_key key = pm_hash((pm_key){0}, facts, sizeof facts);

@@ -1,6 +1,23 @@
 #include "vulkan/dispatch.h"
 
+#include <math.h>
+
 #include "base/integers.h"
+
+// Parts are cut along the last axis that has several groups. A shader that folds a long grid reads
+// the sizes of the axes before that one, and those stay as they are.
+static int outermost_axis(const uint32_t groups[3])
+{
+    return groups[2] > 1 ? 2 : groups[1] > 1;
+}
+
+pm_vk_dispatch pm_vk_dispatch_make(const pm_vk_device *device, const pm_vk_pipeline *pipeline,
+                                   const uint32_t groups[3], double work)
+{
+    double wanted = pipeline->use.divisible ? ceil(work / device->submission_work) : 1;
+    uint32_t parts = (uint32_t)fmax(1, fmin(wanted, groups[outermost_axis(groups)]));
+    return (pm_vk_dispatch){pipeline, {groups[0], groups[1], groups[2]}, parts, work / parts};
+}
 
 static pumice_status create_pool(const pm_vk_device *device, const pm_vk_dispatch *dispatches,
                                  size_t count, VkDescriptorPool *pool, pumice_error *err)
@@ -75,11 +92,21 @@ void pm_vk_write_set(const pm_vk_device *device, const pm_vk_dispatch *dispatch,
 }
 
 void pm_vk_record_dispatch(const pm_vk_device *device, VkCommandBuffer buffer,
-                           const pm_vk_dispatch *dispatch)
+                           const pm_vk_dispatch *dispatch, uint32_t part)
 {
     const pm_vk_loader *vk = device->vk;
     vk->CmdBindPipeline(buffer, VK_PIPELINE_BIND_POINT_COMPUTE, dispatch->pipeline->handle);
     vk->CmdBindDescriptorSets(buffer, VK_PIPELINE_BIND_POINT_COMPUTE, dispatch->pipeline->layout, 0,
                               1, &dispatch->set, 0, NULL);
-    vk->CmdDispatch(buffer, dispatch->groups[0], dispatch->groups[1], dispatch->groups[2]);
+    uint32_t first[3] = {0},
+             count[3] = {dispatch->groups[0], dispatch->groups[1], dispatch->groups[2]};
+    if (dispatch->parts == 1) {
+        vk->CmdDispatch(buffer, count[0], count[1], count[2]);
+        return;
+    }
+    int axis = outermost_axis(count);
+    uint64_t length = count[axis];
+    first[axis] = (uint32_t)(length * part / dispatch->parts);
+    count[axis] = (uint32_t)(length * (part + 1) / dispatch->parts) - first[axis];
+    vk->CmdDispatchBase(buffer, first[0], first[1], first[2], count[0], count[1], count[2]);
 }

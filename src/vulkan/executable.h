@@ -5,16 +5,34 @@
 #include "vulkan/dispatch.h"
 #include "vulkan/workspace.h"
 
+enum {
+    // Larger ports may turn out to be resident, so nothing is staged for them before a run.
+    PM_VK_EAGER_PORT_BYTES = 64 << 20,
+    // So few bytes cross a bus in no time, however they are written.
+    PM_VK_TINY_INPUT_BYTES = 4 << 10,
+    // A copy this long is sure to pay for waking other threads.
+    PM_VK_PARALLEL_BYTES = 1 << 20,
+};
+
 // An input or an output.
 typedef struct pm_vk_port {
     size_t bytes; // as stored; 0 when no kernel uses it
-    // Kernels use the host-visible memory itself. Otherwise commands copy it to or from the device.
-    bool in_place;
+    // Kernels touch each element about once, so they can afford to do it across a bus.
+    bool light;
 
-    // As last bound. One of the two is set.
-    uint64_t resident; // its serial
+    // As last bound: the serial of a resident, or else host-visible memory. Commands copy between
+    // that and the device's memory, unless kernels use it in place.
+    uint64_t resident;
     const pm_vk_slice *staging;
+    bool copied;
 } pm_vk_port;
+
+// How inputs get from the host to the kernels.
+typedef struct pm_vk_route {
+    pm_vk_memory_kind memory;
+    bool always_copy; // even inputs that are light
+    bool parallel;    // the pool's threads write the staging memory
+} pm_vk_route;
 
 // Where a temporary lives: in an image, or else in one of the workspace's areas.
 typedef struct pm_vk_home {
@@ -27,8 +45,13 @@ typedef struct pm_vk_home {
 typedef struct pm_vk_launch {
     const pm_vk_place **places; // by descriptor
     const pm_kernel_report *report;
-    double work;
 } pm_vk_launch;
+
+// One part of a kernel's dispatch; nearly always the only one.
+typedef struct pm_vk_piece {
+    int kernel;
+    uint32_t part;
+} pm_vk_piece;
 
 struct pm_executable {
     pm_workspace *workspace;
@@ -40,12 +63,14 @@ struct pm_executable {
     pm_vk_place *places; // by buffer, but not for constants
     pm_vk_home *homes;
     pm_vk_port *ports; // the inputs, then the outputs
-    pm_vk_memory_kind input_memory;
+    uint64_t input_bytes, output_bytes;
+    pm_vk_route route;
     pm_memory_plan plan;
 
-    // Submission k holds the kernels from starts[k] to before starts[k + 1].
+    // Submission k holds the pieces from starts[k] to before starts[k + 1].
+    PM_LIST(pm_vk_piece) pieces;
+    PM_LIST(size_t) starts;
     VkCommandBuffer *submissions;
-    int *starts;
     uint32_t submission_count;
     bool recorded;
     uint64_t moves; // the workspace's, when it was recorded
@@ -62,8 +87,11 @@ pumice_status pm_vk_compile(pm_workspace *workspace, pm_program *program,
                             pumice_error *err);
 void pm_vk_executable_free(pm_executable *executable);
 
-// Decides how each port reaches its kernels, and finds memory for a run, so that it need not.
-pumice_status pm_vk_prepare_memory(pm_executable *executable, pumice_error *err);
+// Finds out how the kernels use each port.
+pumice_status pm_vk_plan_ports(pm_executable *executable, pumice_error *err);
+
+// Finds the memory for a run, so that the run need not.
+pumice_status pm_vk_reserve_memory(pm_executable *executable, pumice_error *err);
 
 // Makes the submissions fit these ports. It does nothing if they already do.
 pumice_status pm_vk_bind(pm_executable *executable, const pm_port *inputs, const pm_port *outputs,

@@ -39,6 +39,7 @@
     X(CmdCopyBuffer)                \
     X(CmdCopyBufferToImage)         \
     X(CmdDispatch)                  \
+    X(CmdDispatchBase)              \
     X(CmdFillBuffer)                \
     X(CmdPipelineBarrier)           \
     X(CmdResetQueryPool)            \

@@ -33,7 +33,7 @@ static void describe(pm_vk_pipeline *pipeline, const pm_vk_shader *shader)
     if (shader->parameter_count)
         pipeline->types[pipeline->descriptor_count++] = VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER;
 
-    const bool flags[] = {shader->full_subgroups, shader->matrices};
+    const bool flags[] = {shader->full_subgroups, shader->matrices, pipeline->use.divisible};
     pm_key key = pm_hash(pm_string_key(shader->source), flags, sizeof flags);
     pipeline->key =
         pm_hash(key, pipeline->types, pipeline->descriptor_count * sizeof pipeline->types[0]);
@@ -68,10 +68,11 @@ static pumice_status add(pm_vk_device *device, const pm_vk_pipeline *wanted, pm_
     return PUMICE_OK;
 }
 
-pumice_status pm_vk_pipeline_find(pm_vk_device *device, const pm_vk_shader *shader, bool trial,
-                                  pm_vk_pipeline **out, bool *fresh, pumice_error *err)
+pumice_status pm_vk_pipeline_find(pm_vk_device *device, const pm_vk_shader *shader,
+                                  pm_vk_pipeline_use use, pm_vk_pipeline **out, bool *fresh,
+                                  pumice_error *err)
 {
-    pm_vk_pipeline wanted = {.trial = trial};
+    pm_vk_pipeline wanted = {.use = use};
     describe(&wanted, shader);
 
     pm_mutex_lock(&device->locks[PM_VK_LOCK_TABLES]);
@@ -90,7 +91,7 @@ void pm_vk_pipeline_release(pm_vk_device *device, pm_vk_pipeline *pipeline)
         return;
     pm_mutex_lock(&device->locks[PM_VK_LOCK_TABLES]);
     bool unwanted =
-        --pipeline->users == 0 && (pipeline->trial || device->pipelines.count > MOST_KEPT ||
+        --pipeline->users == 0 && (pipeline->use.trial || device->pipelines.count > MOST_KEPT ||
                                    (!pipeline->handle && pipeline->rejection.status == PUMICE_OK));
     if (unwanted)
         pm_table_remove(&device->pipelines, pipeline->key);
@@ -148,6 +149,7 @@ static pumice_status create_pipeline(pm_vk_device *device, pm_vk_pipeline *pipel
     };
     VkComputePipelineCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+        .flags = pipeline->use.divisible ? VK_PIPELINE_CREATE_DISPATCH_BASE : 0,
         .stage.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
         .stage.stage = VK_SHADER_STAGE_COMPUTE_BIT,
         .stage.pName = "main",
@@ -244,7 +246,7 @@ static pumice_status build_from_source(pm_vk_device *device, pm_arena *scratch,
     PM_TRY(status);
     atomic_fetch_add(&device->shaders_compiled, 1);
 
-    bool keep = device->cache.folder && !pipeline->trial;
+    bool keep = device->cache.folder && !pipeline->use.trial;
     VkPipelineCache cache = keep ? open_driver_cache(device, (pm_vk_bytes){0}) : VK_NULL_HANDLE;
     status = create_pipeline(device, pipeline, shader, spirv, cache, err);
     if (status == PUMICE_OK)

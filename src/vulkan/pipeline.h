@@ -4,6 +4,11 @@
 
 #include "vulkan/device.h"
 
+typedef struct pm_vk_pipeline_use {
+    bool trial;     // it may never be needed again, so it is kept neither in memory nor on disk
+    bool divisible; // a dispatch may be cut into parts
+} pm_vk_pipeline_use;
+
 typedef struct pm_vk_pipeline {
     pm_key key;
     uint32_t descriptor_count; // the shader's bindings, then its parameters if it has any
@@ -17,12 +22,13 @@ typedef struct pm_vk_pipeline {
     pm_mutex building;
     pumice_error rejection; // its status is OK unless glslang or the driver has refused the shader
     size_t users;
-    bool trial; // only the tuner has asked for it, so it is kept neither in memory nor on disk
+    pm_vk_pipeline_use use; // as first asked for
 } pm_vk_pipeline;
 
 // Takes a hold on the shader's pipeline, without building it. `*fresh` says whether it is new.
-pumice_status pm_vk_pipeline_find(pm_vk_device *device, const pm_vk_shader *shader, bool trial,
-                                  pm_vk_pipeline **out, bool *fresh, pumice_error *err);
+pumice_status pm_vk_pipeline_find(pm_vk_device *device, const pm_vk_shader *shader,
+                                  pm_vk_pipeline_use use, pm_vk_pipeline **out, bool *fresh,
+                                  pumice_error *err);
 
 // Builds it unless that is done; any thread may. PUMICE_UNSUPPORTED means that this shader is
 // rejected, and another may still do. After any other failure it can be tried again.

@@ -25,7 +25,7 @@ typedef struct probe {
 static void record_probe(void *context, VkCommandBuffer buffer)
 {
     const probe *p = context;
-    pm_vk_record_dispatch(p->device, buffer, &p->dispatch);
+    pm_vk_record_dispatch(p->device, buffer, &p->dispatch, 0);
     pm_vk_barrier(p->device, buffer, PM_VK_KERNELS, PM_VK_HOST);
 }
 
@@ -35,13 +35,15 @@ static pumice_status run_probe(probe *p, uint32_t *orders, pumice_error *err)
     const pm_vk_shader shader = {
         .source = pm_glsl_probe_quads,
         .name = "probe",
+        .groups = {1, 1, 1},
         .full_subgroups = true,
         .matrices = true,
         .binding_count = 1,
         .bindings = {{PM_VK_STORAGE_BUFFER, .written = true}},
     };
     bool fresh;
-    PM_TRY(pm_vk_pipeline_find(device, &shader, true, &p->pipeline, &fresh, err));
+    PM_TRY(pm_vk_pipeline_find(device, &shader, (pm_vk_pipeline_use){.trial = true}, &p->pipeline,
+                               &fresh, err));
     pumice_status built = pm_vk_pipeline_build(device, p->pipeline, &shader, err);
     if (built != PUMICE_OK)
         return built == PUMICE_UNSUPPORTED ? PUMICE_OK : built;
@@ -49,7 +51,7 @@ static pumice_status run_probe(probe *p, uint32_t *orders, pumice_error *err)
     PM_TRY(pm_vk_allocate(device, PM_VK_HOST_CACHED, ANSWER_BYTES, &p->answer, err));
     memset(p->answer->mapped, 0, ANSWER_BYTES);
     PM_TRY(pm_vk_flush(device, p->answer, ANSWER_BYTES, err));
-    p->dispatch = (pm_vk_dispatch){p->pipeline, {1, 1, 1}};
+    p->dispatch = pm_vk_dispatch_make(device, p->pipeline, shader.groups, 0);
     PM_TRY(pm_vk_allocate_sets(device, &p->scratch, &p->dispatch, 1, &p->descriptors, err));
     const pm_vk_place place = pm_vk_place_in(p->answer, 0, ANSWER_BYTES), *places[] = {&place};
     pm_vk_write_set(device, &p->dispatch, places);

@@ -35,7 +35,6 @@ typedef struct race {
     pm_arena scratch;
     pm_vk_candidate *candidates;
     size_t count;
-    double work;
 
     PM_LIST(prop) props;
     pm_vk_slice *parameters;
@@ -159,7 +158,7 @@ static pumice_status prepare(race *r, pumice_error *err)
         for (int i = 0; i < c->shader.binding_count; i++)
             PM_TRY(add_prop(r, &c->shader.bindings[i], err));
         for (size_t link = 0; link < LONGEST_CHAIN; link++)
-            r->dispatches[e * LONGEST_CHAIN + link] = pm_vk_dispatch_of(c);
+            r->dispatches[e * LONGEST_CHAIN + link] = c->dispatch;
         r->running[r->running_count++] = e;
     }
     PM_TRY(pm_vk_place_parameters(r->device, r->candidates, r->count, &r->parameters, err));
@@ -188,21 +187,21 @@ static void write_link(race *r, size_t entrant, int link)
     pm_vk_write_set(r->device, &r->dispatches[entrant * LONGEST_CHAIN + link], places);
 }
 
+// Of a dispatch that has several parts, the first stands for all.
 static void record_chain(void *context, size_t lap, VkCommandBuffer buffer)
 {
     const race *r = context;
     for (int link = 0; link < r->chain; link++) {
         pm_vk_record_dispatch(r->device, buffer,
-                              &r->dispatches[r->running[lap] * LONGEST_CHAIN + link]);
+                              &r->dispatches[r->running[lap] * LONGEST_CHAIN + link], 0);
         pm_vk_barrier(r->device, buffer, PM_VK_KERNELS, PM_VK_KERNELS);
     }
 }
 
 static double chain_work(void *context, size_t lap)
 {
-    (void)lap;
     const race *r = context;
-    return r->work * r->chain;
+    return r->dispatches[r->running[lap] * LONGEST_CHAIN].work * r->chain;
 }
 
 // Times all that are still in, back to back, so that a drifting clock treats them alike.
@@ -218,7 +217,8 @@ static pumice_status run_round(race *r, size_t round, double *microseconds, pumi
     double best = INFINITY;
     for (size_t i = 0; i < r->running_count; i++) {
         double *time = &microseconds[r->entrants[r->running[i]]];
-        *time = fmin(*time, times[i] / r->chain);
+        *time =
+            fmin(*time, times[i] / r->chain * r->dispatches[r->running[i] * LONGEST_CHAIN].parts);
         best = fmin(best, *time);
     }
 
@@ -259,7 +259,7 @@ pumice_status pm_vk_race(pm_vk_track *track, pm_vk_candidate *candidates, size_t
         .scratch = pm_arena_make(&device->allocator),
         .candidates = candidates,
         .count = count,
-        .work = pm_vk_work(track->context->program, candidates->choice->kernel),
+
         .chain = 1,
     };
     pumice_status status = run_race(&r, microseconds, err);

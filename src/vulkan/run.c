@@ -6,8 +6,7 @@
 #include "vulkan/resident.h"
 
 enum {
-    COPY_PIECE = 256 << 10,
-    PARALLEL_COPY = 1 << 20, // below this, waking other threads costs more than they save
+    COPY_PIECE = 64 << 10,
 };
 
 typedef struct copy {
@@ -24,9 +23,10 @@ static void copy_piece(void *context, size_t index, size_t worker)
     memcpy(c->to + at, c->from + at, (size_t)pm_min((int64_t)(c->bytes - at), COPY_PIECE));
 }
 
-static void copy_bytes(const pm_vk_device *device, void *to, const void *from, size_t bytes)
+static void copy_bytes(const pm_vk_device *device, void *to, const void *from, size_t bytes,
+                       bool parallel)
 {
-    if (bytes < PARALLEL_COPY)
+    if (!parallel)
         memcpy(to, from, bytes);
     else
         pm_parallel_for(device->options.pool, (size_t)pm_ceil_div((int64_t)bytes, COPY_PIECE),
@@ -45,7 +45,7 @@ static pumice_status take_output(const pm_executable *e, int p, const pm_port *o
         return pm_vk_resident_write(output->resident, buffer->type, stored, buffer->storage,
                                     buffer->count, err);
     if (buffer->storage == buffer->type)
-        copy_bytes(device, output->host, stored, port->bytes);
+        copy_bytes(device, output->host, stored, port->bytes, port->bytes >= PM_VK_PARALLEL_BYTES);
     else
         pm_convert(output->host, buffer->type, stored, buffer->storage, buffer->count);
     return PUMICE_OK;
@@ -65,7 +65,8 @@ pumice_status pm_vk_run(pm_executable *executable, const pm_port *inputs, const 
     for (int p = 0; p < program->input_count; p++) {
         const pm_vk_port *port = &e->ports[p];
         if (port->staging) {
-            copy_bytes(device, port->staging->mapped, inputs[p].host, port->bytes);
+            copy_bytes(device, port->staging->mapped, inputs[p].host, port->bytes,
+                       e->route.parallel);
             PM_TRY(pm_vk_flush(device, port->staging, port->bytes, err));
         }
     }

@@ -1,79 +1,27 @@
 #include "vulkan/selection.h"
 
 #include <assert.h>
+#include <math.h>
 #include <string.h>
 
-static const char *const record_kind = "tuning";
+#include "vulkan/results.h"
 
-// A tuning result, in memory and on disk.
-typedef struct result {
-    pm_vk_variant variant;
-    uint32_t effort; // a pumice_tuning
-    float microseconds;
-} result;
-
-static bool keep_in_memory(pm_vk_device *device, pm_key key, const result *value)
+pumice_status pm_vk_remember_choice(pm_vk_device *device, const pm_vk_choice *choice,
+                                    pumice_error *err)
 {
-    pm_mutex_lock(&device->locks[PM_VK_LOCK_TABLES]);
-    result *kept = pm_table_get(&device->tunings, key);
-    if (!kept) {
-        kept = pm_allocate(&device->allocator, sizeof *kept);
-        if (kept && !pm_table_put(&device->tunings, key, kept)) {
-            pm_release(&device->allocator, kept);
-            kept = NULL;
-        }
-    }
-    if (kept)
-        *kept = *value;
-    pm_mutex_unlock(&device->locks[PM_VK_LOCK_TABLES]);
-    return kept != NULL;
+    pm_vk_result result = {choice->variants[choice->chosen], choice->tuned, choice->microseconds};
+    return pm_vk_remember(device, choice->key, &result, err);
 }
 
-static bool look_up(pm_vk_device *device, pm_arena *scratch, pm_key key, result *found)
-{
-    pm_mutex_lock(&device->locks[PM_VK_LOCK_TABLES]);
-    const result *kept = pm_table_get(&device->tunings, key);
-    if (kept)
-        *found = *kept;
-    pm_mutex_unlock(&device->locks[PM_VK_LOCK_TABLES]);
-    if (kept)
-        return true;
-
-    size_t bytes = 0;
-    const result *stored = pm_vk_cache_read(&device->cache, scratch, record_kind, key, &bytes);
-    if (!stored || bytes != sizeof *stored || stored->effort > PUMICE_TUNING_FULL)
-        return false;
-    *found = *stored;
-    return true;
-}
-
-pumice_status pm_vk_remember(pm_vk_device *device, const pm_vk_choice *choice, pumice_error *err)
-{
-    result value = {choice->variants[choice->chosen], choice->tuned, choice->microseconds};
-    pm_arena scratch = pm_arena_make(&device->allocator);
-    pm_vk_cache_write(&device->cache, &scratch, record_kind, choice->key, &value, sizeof value);
-    pm_arena_release(&scratch);
-    return keep_in_memory(device, choice->key, &value) ? PUMICE_OK : pm_out_of_memory(err);
-}
-
-void pm_vk_forget_all(pm_vk_device *device)
-{
-    size_t cursor = 0;
-    for (const pm_table_entry *entry; (entry = pm_table_next(&device->tunings, &cursor));)
-        pm_release(&device->allocator, entry->value);
-    pm_table_release(&device->tunings);
-}
-
-static void choose(pm_vk_device *device, pm_arena *scratch, const pm_vk_context *context,
-                   pm_vk_choice *choice)
+static void choose(pm_vk_device *device, const pm_vk_context *context, pm_vk_choice *choice)
 {
     choice->variant_count = pm_vk_variants(context, choice->kernel, choice->variants);
-    result known;
-    if (!look_up(device, scratch, choice->key, &known))
+    pm_vk_result known;
+    if (!pm_vk_recall(device, choice->key, &known))
         return;
     // A variant that is not on today's list may not fit this kernel at all.
     for (int v = 0; v < choice->variant_count; v++) {
-        if (memcmp(&choice->variants[v], &known.variant, sizeof known.variant) == 0) {
+        if (memcmp(&choice->variants[v], &known.winner, sizeof known.winner) == 0) {
             choice->chosen = v;
             choice->tuned = (pumice_tuning)known.effort;
             choice->microseconds = known.microseconds;
@@ -109,13 +57,23 @@ pumice_status pm_vk_select(pm_vk_selection *selection, pm_arena *arena, pm_vk_de
         if (earlier)
             continue;
         if (!pm_table_put(&seen, key, &choice_of[k]) ||
-            !PM_PUSH(arena, &choices, (pm_vk_choice){kernel, key}))
+            !PM_PUSH(arena, &choices, (pm_vk_choice){kernel, key, pm_vk_work(program, kernel)}))
             return pm_out_of_memory(err);
-        choose(device, arena, context, &choices.items[choice_of[k]]);
+        choose(device, context, &choices.items[choice_of[k]]);
     }
     selection->choices = choices.items;
     selection->count = choices.count;
     return PUMICE_OK;
+}
+
+double pm_vk_tuned_microseconds(const pm_vk_selection *selection)
+{
+    double total = 0;
+    for (int k = 0; k < selection->context.program->kernel_count; k++) {
+        const pm_vk_choice *choice = &selection->choices[selection->choice_of[k]];
+        total += choice->tuned ? choice->microseconds : INFINITY;
+    }
+    return total;
 }
 
 pm_vk_binding pm_vk_rebind(const pm_vk_choice *choice, const pm_kernel *kernel,

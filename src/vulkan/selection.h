@@ -8,6 +8,7 @@
 typedef struct pm_vk_choice {
     const pm_kernel *kernel; // the first of them
     pm_key key;
+    double work; // see pm_vk_work
     pm_vk_variant variants[PM_VK_MAX_VARIANTS];
     int variant_count;
     int chosen;
@@ -28,8 +29,11 @@ pumice_status pm_vk_select(pm_vk_selection *selection, pm_arena *arena, pm_vk_de
                            pumice_error *err);
 
 // Keeps a tuned choice for later programs and later processes.
-pumice_status pm_vk_remember(pm_vk_device *device, const pm_vk_choice *choice, pumice_error *err);
-void pm_vk_forget_all(pm_vk_device *device);
+pumice_status pm_vk_remember_choice(pm_vk_device *device, const pm_vk_choice *choice,
+                                    pumice_error *err);
+
+// The time of all the program's kernels, as the tuner measured them; infinity unless it has.
+double pm_vk_tuned_microseconds(const pm_vk_selection *selection);
 
 // A binding of a shader that was generated for `choice->kernel`, as it applies to `kernel`.
 pm_vk_binding pm_vk_rebind(const pm_vk_choice *choice, const pm_kernel *kernel,

@@ -89,7 +89,7 @@ static pumice_status tune_choice(tuner *t, pm_vk_track *track, pm_vk_candidate *
     choice->microseconds = (float)times[best];
     choice->tuned = (int)count == choice->variant_count ? PUMICE_TUNING_FULL : PUMICE_TUNING_QUICK;
     atomic_fetch_add(&device->kernels_tuned, 1);
-    return pm_vk_remember(device, choice, err);
+    return pm_vk_remember_choice(device, choice, err);
 }
 
 static pumice_status race_candidates(tuner *t, pumice_error *err)

@@ -20,14 +20,21 @@ pumice_status pm_vk_workspace_create(pm_vk_device *device, pm_workspace **out, p
     return status;
 }
 
+void pm_vk_free_areas(pm_workspace *workspace)
+{
+    for (int kind = 0; kind < PM_VK_MEMORY_KIND_COUNT; kind++) {
+        pm_vk_areas *areas = &workspace->areas[kind];
+        for (; areas->count > 0; areas->count--)
+            pm_vk_free(workspace->device, areas->items[areas->count - 1]);
+    }
+}
+
 void pm_vk_workspace_free(pm_workspace *workspace)
 {
     if (!workspace)
         return;
     pm_vk_device *device = workspace->device;
-    for (int kind = 0; kind < PM_VK_MEMORY_KIND_COUNT; kind++)
-        for (size_t i = 0; i < workspace->areas[kind].count; i++)
-            pm_vk_free(device, workspace->areas[kind].items[i]);
+    pm_vk_free_areas(workspace);
     pm_vk_constants_free(&workspace->constants);
     pm_vk_commands_destroy(&workspace->commands);
     pm_arena_release(&workspace->arena);

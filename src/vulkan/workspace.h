@@ -32,6 +32,9 @@ void pm_vk_workspace_free(pm_workspace *workspace);
 pumice_status pm_vk_area(pm_workspace *workspace, pm_vk_memory_kind kind, size_t index,
                          uint64_t bytes, const pm_vk_slice **out, pumice_error *err);
 
+// No executable may still be recorded with them.
+void pm_vk_free_areas(pm_workspace *workspace);
+
 // For one program at a time: after pm_vk_begin_images, take an image for each temporary, by rising
 // first stage. Two get the same one only if no stage needs both. It may be larger than `extent`.
 void pm_vk_begin_images(pm_workspace *workspace);

@@ -224,6 +224,17 @@ static VKAPI_ATTR VkResult VKAPI_CALL EndCommandBuffer(VkCommandBuffer buffer)
 
 /* ---- Objects ---- */
 
+static VkResult create_module(VkDevice device, const VkShaderModuleCreateInfo *info,
+                              const VkAllocationCallbacks *callbacks, VkShaderModule *module)
+{
+    VkShaderModuleCreateInfo changed = *info;
+    if (mock.spirv) {
+        changed.pCode = mock.spirv;
+        changed.codeSize = mock.spirv_bytes;
+    }
+    return real.CreateShaderModule(device, &changed, callbacks, module);
+}
+
 // A failure leaves rubbish in the handle, as Vulkan allows.
 #define DEFINE_CREATE(name, behind, parameters, arguments)                     \
     static VKAPI_ATTR VkResult VKAPI_CALL name parameters                      \
@@ -242,11 +253,15 @@ static VKAPI_ATTR VkResult VKAPI_CALL EndCommandBuffer(VkCommandBuffer buffer)
     }
 
 #define CALLBACKS const VkAllocationCallbacks *callbacks
-#define PLAIN_OBJECTS(X, Y)                                                                    \
-    X(Y, Buffer)                                                                               \
-    X(Y, CommandPool) X(Y, DescriptorPool) X(Y, DescriptorSetLayout) X(Y, Fence) X(Y, Image)   \
-        X(Y, ImageView) X(Y, PipelineCache) X(Y, PipelineLayout) X(Y, QueryPool) X(Y, Sampler) \
-            X(Y, ShaderModule)
+#define PLAIN_OBJECTS(X, Y)   \
+    X(Y, Buffer)              \
+    X(Y, CommandPool)         \
+    X(Y, DescriptorPool)      \
+    X(Y, DescriptorSetLayout) \
+    X(Y, Fence)               \
+    X(Y, Image)               \
+    X(Y, ImageView) X(Y, PipelineCache) X(Y, PipelineLayout) X(Y, QueryPool) X(Y, Sampler)
+
 #define PLAIN_CREATE(X, type)                                                \
     X(Create##type, real.Create##type,                                       \
       (VkDevice a, const Vk##type##CreateInfo *b, CALLBACKS, Vk##type *out), \
@@ -257,6 +272,9 @@ static VKAPI_ATTR VkResult VKAPI_CALL EndCommandBuffer(VkCommandBuffer buffer)
 
 #define CREATES(X)                                                                                 \
     PLAIN_OBJECTS(PLAIN_CREATE, X)                                                                 \
+    X(CreateShaderModule, create_module,                                                           \
+      (VkDevice a, const VkShaderModuleCreateInfo *b, CALLBACKS, VkShaderModule *out),             \
+      (a, b, callbacks, out))                                                                      \
     X(CreateInstance, real.CreateInstance,                                                         \
       (const VkInstanceCreateInfo *a, CALLBACKS, VkInstance *out), (a, callbacks, out))            \
     X(CreateDevice, real.CreateDevice,                                                             \
@@ -273,6 +291,7 @@ static VKAPI_ATTR VkResult VKAPI_CALL EndCommandBuffer(VkCommandBuffer buffer)
 #define DESTROYS(X)                                                                               \
     PLAIN_OBJECTS(PLAIN_DESTROY, X)                                                               \
     PLAIN_DESTROY(X, Pipeline)                                                                    \
+    PLAIN_DESTROY(X, ShaderModule)                                                                \
     X(DestroyInstance, real.DestroyInstance, (VkInstance object, CALLBACKS), (object, callbacks)) \
     X(DestroyDevice, real.DestroyDevice, (VkDevice object, CALLBACKS), (object, callbacks))       \
     X(FreeMemory, free_memory, (VkDevice a, VkDeviceMemory object, CALLBACKS),                    \

@@ -26,6 +26,10 @@ typedef struct mock_driver {
     long allocations_of[MOCK_MEMORY_TYPES];
     uint32_t vendor; // if not 0
 
+    // If not NULL, every shader module is made from this instead.
+    const void *spirv;
+    size_t spirv_bytes;
+
     atomic_long live_objects;
     atomic_long submissions, recordings, copies, barriers, dispatches;
 } mock_driver;

@@ -2,9 +2,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/text.h"
+#include "support/scratch_folder.h"
 #include "support/vulkan.h"
 #include "support/vulkan_driver.h"
 #include "vulkan/memory.h"
+#include "vulkan/probe.h"
 
 static void count_device(void *user, const pumice_device_info *info)
 {
@@ -73,6 +76,59 @@ static void matrices_can_be_turned_down(void **state)
     backend = open_under_test((pm_vk_options){.matrices = PM_VK_MATRICES_KHR});
     assert_false(((pm_vk_device *)backend)->caps.matrix_quads);
     close_under_test(backend);
+}
+
+// Probes a device as if it had the matrices that the probe asks about. A stand-in shader answers
+// 1 in every lane but `odd_lane`.
+static bool probe_with_stand_in(const char *folder, int odd_lane)
+{
+    mock = (mock_driver){.discrete = true};
+    pm_backend *backend = open_under_test((pm_vk_options){.cache_directory = folder,
+                                                          .matrices = PM_VK_MATRICES_KHR,
+                                                          .testing.intercept = mock_intercept});
+    pm_vk_device *device = (pm_vk_device *)backend;
+    if (!device->caps.matrix_m) {
+        close_under_test(backend);
+        skip();
+    }
+    device->options.matrices = PM_VK_MATRICES_ALL;
+    device->caps.matrix_m = device->caps.matrix_n = device->caps.matrix_k = 16;
+    if (device->caps.subgroup_size != 32)
+        ((pm_vk_physical *)device->physical)->features.subgroup_size_varies = false;
+    device->caps.subgroup_size = 32;
+
+    pm_arena arena = pm_arena_make(NULL);
+    pm_vk_shader stand_in = {pm_arena_printf(
+        &arena,
+        "#version 450\n"
+        "layout(local_size_x = 64) in;\n"
+        "layout(binding = 0) buffer Answer { uint words[]; };\n"
+        "void main() { uint i = gl_LocalInvocationID.x %% 32; words[i] = uint(i != %d); }\n",
+        odd_lane)};
+    pm_vk_bytes spirv;
+    assert_int_equal(pm_vk_compile_glsl(&device->compiler, &arena, &stand_in, &spirv, NULL),
+                     PUMICE_OK);
+    mock.spirv = spirv.data;
+    mock.spirv_bytes = spirv.size;
+    pumice_error err;
+    if (pm_vk_probe(device, &err) != PUMICE_OK)
+        fail_msg("%s", err.message);
+    bool quads = device->caps.matrix_quads;
+    assert_string_equal(backend->info.matrix_tier, quads ? "khr+quads" : "khr");
+    close_under_test(backend);
+    assert_int_equal(mock.live_objects, 0);
+    pm_arena_release(&arena);
+    return quads;
+}
+
+static void the_probe_needs_every_lane_and_its_answer_is_cached(void **state)
+{
+    const int none = 32;
+    scratch_path folder = scratch_folder_path(state, "cache");
+    assert_false(probe_with_stand_in(NULL, 31));
+    assert_true(probe_with_stand_in(folder.text, none));
+    assert_true(probe_with_stand_in(folder.text, 0));
+    assert_int_equal(mock.dispatches, 0);
 }
 
 static void slices_never_overlap_and_all_come_back(void **state)
@@ -158,6 +214,8 @@ int main(void)
         cmocka_unit_test(the_best_gpu_is_never_a_software_driver),
         cmocka_unit_test(clamping_leaves_the_guaranteed_limits),
         cmocka_unit_test(matrices_can_be_turned_down),
+        cmocka_unit_test_setup_teardown(the_probe_needs_every_lane_and_its_answer_is_cached,
+                                        scratch_folder_make, scratch_folder_remove),
         cmocka_unit_test(slices_never_overlap_and_all_come_back),
         cmocka_unit_test(each_kind_of_memory_gets_its_type_or_the_next_best),
         cmocka_unit_test(a_machine_without_a_driver_has_no_devices),

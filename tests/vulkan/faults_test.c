@@ -1,6 +1,6 @@
 // Whatever fails, the back end gives an error or the right answer, leaks nothing, and can go on.
 //
-// The sweeps fail one allocation or call in every PUMICE_TEST_STRIDE.
+// The sweeps open hundreds of devices, so they validate only with PUMICE_TEST_VALIDATE=1.
 #include <limits.h>
 
 #include "support/faulty_heap.h"
@@ -14,6 +14,7 @@ typedef struct job {
     pm_vk_options device;
     pm_compile_options options;
     bool profile;
+    long most; // failures to try, if not 0
 } job;
 
 static pumice_status use_residents(job *j, pm_backend *backend, pm_executable *executable)
@@ -67,11 +68,11 @@ static pumice_status live_once(job *j)
 
 static void sweep(job *j, bool host)
 {
-    long stride = number_from_environment("PUMICE_TEST_STRIDE", 1), reported = 0, n = 0;
+    long reported = 0, n = 0;
     j->device = under_test(j->device);
-    j->device.testing.validate &= stride == 1;
+    j->device.testing.validate = number_from_environment("PUMICE_TEST_VALIDATE", 0);
     j->device.testing.intercept = mock_intercept;
-    for (;; n += stride) {
+    for (;; n++) {
         faulty_heap heap = {.fail_at = host ? (size_t)n : SIZE_MAX};
         pumice_allocator allocator = faulty_heap_allocator(&heap);
         j->device.allocator = &allocator;
@@ -85,10 +86,10 @@ static void sweep(job *j, bool host)
             fail_msg("failure %ld gave status %d (%s), and left %d allocations and %d objects", n,
                      status, j->t.err.message, (int)heap.live, (int)mock.live_objects);
         reported += status != PUMICE_OK;
-        if (!failed)
+        if (!failed || n + 1 == j->most)
             break;
     }
-    print_message("%ld failures, %ld of them reported\n", n / stride, reported);
+    print_message("%ld failures, %ld of them reported\n", n, reported);
     assert_true(reported > 0);
 }
 
@@ -127,7 +128,7 @@ static void each_failure_of_tuning_is_survived(void **state)
 static void each_failure_of_a_profile_is_survived(void **state)
 {
     (void)state;
-    job j = {.profile = true};
+    job j = {.profile = true, .most = 70}; // then the passes only repeat
     begin_bias(&j.t);
     sweep_both(&j);
 }
@@ -176,14 +177,17 @@ static void a_lost_device_stays_lost(void **state)
     }
 }
 
-// Runs a product on a new device that rejects its first `rejected` pipelines.
+// Runs on a new device that rejects its first `rejected` pipelines. Tuning gets a sum, which
+// compiles much sooner than a product.
 static pumice_status run_rejecting(trial *t, long rejected, pm_compile_options options)
 {
     pm_backend *backend = open_mock();
     fail_calls("vkCreateComputePipelines", rejected, VK_ERROR_UNKNOWN);
     trial_begin(t, 0);
     pm_value x = random_input(t, PUMICE_FLOAT32, PM_SHAPE(4, 8));
-    pm_value y = pm_matmul(t->b, x, random_weights(t, PUMICE_FLOAT32, PM_SHAPE(8, 8)));
+    pm_value y = options.tuning
+                     ? pm_reduce(t->b, PM_OP_ADD, x, 1U << 1)
+                     : pm_matmul(t->b, x, random_weights(t, PUMICE_FLOAT32, PM_SHAPE(8, 8)));
     assert_trial(t, trial_expect(t, y));
     pumice_status status = trial_run(t, backend, PUMICE_PRECISION_FP32, &options, true, NULL);
     close_under_test(backend);

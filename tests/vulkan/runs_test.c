@@ -4,6 +4,7 @@
 #include "support/faulty_heap.h"
 #include "support/vulkan.h"
 #include "support/vulkan_driver.h"
+#include "vulkan/executable.h"
 
 // A workspace on a device that poses as a discrete GPU, with a heap that counts.
 typedef struct fixture {
@@ -97,20 +98,44 @@ static void ports_are_copied_only_where_the_bus_would_be_crossed_often(void **st
     open_fixture((pm_vk_testing){0}, true);
     trial t;
     trial_begin(&t, 0);
-    pm_value x = random_input(&t, PUMICE_FLOAT32, PM_SHAPE(1001));
+    pm_value x = random_input(&t, PUMICE_FLOAT32, PM_SHAPE(2001));
     assert_int_equal(copies_of(&t, pm_affine(t.b, x, 2, 1)), 0);
 
     trial_begin(&t, 0); // a large output, and an input that takes several threads to stage
     x = random_input(&t, PUMICE_FLOAT32, PM_SHAPE(300001));
     assert_int_equal(copies_of(&t, pm_affine(t.b, x, 2, 1)), 1);
 
-    trial_begin(&t, 0); // each element is read 50 times
-    x = random_input(&t, PUMICE_FLOAT32, PM_SHAPE(50, 1));
-    assert_int_equal(copies_of(&t, pm_add(t.b, x, pm_move_axis(t.b, x, 0, 1))), 1);
+    // Each element is read four times. A tiny input is written straight into the device's memory.
+    for (int64_t count = 100; count <= 2000; count += 1900) {
+        trial_begin(&t, 0);
+        x = random_input(&t, PUMICE_FLOAT32, PM_SHAPE(count, 1));
+        pm_value y = pm_add(t.b, x, random_weights(&t, PUMICE_FLOAT32, PM_SHAPE(4)));
+        assert_int_equal(copies_of(&t, y), count == 2000);
+    }
 
     trial_begin(&t, 0); // an input that nothing reads
     random_input(&t, PUMICE_FLOAT32, PM_SHAPE(7));
     assert_int_equal(copies_of(&t, pm_iota(t.b, 9, 1, 0)), 0);
+    close_fixture();
+}
+
+static void every_route_of_an_input_gives_the_same_answer(void **state)
+{
+    (void)state;
+    open_fixture((pm_vk_testing){0}, true);
+    for (int way = 0; way < 6; way++) {
+        trial t;
+        compiled_trial c;
+        trial_begin(&t, (uint64_t)way);
+        pm_value x = random_input(&t, PUMICE_FLOAT32, PM_SHAPE(8001));
+        assert_trial(&t, trial_expect(&t, pm_affine(t.b, x, 2, 1)));
+        compile(&c, &t, (pm_compile_options){0});
+        pm_vk_route route = {PM_VK_HOST_CACHED + way / 2, way % 2, way % 2};
+        c.executable->route = route;
+        assert_trial(&t, run_compiled(&c));
+        assert_int_equal(mock.copies, route.always_copy && route.memory != PM_VK_DEVICE_MAPPED);
+        finish(&c);
+    }
     close_fixture();
 }
 
@@ -236,12 +261,34 @@ static void long_work_is_split_among_submissions(void **state)
     open_fixture((pm_vk_testing){.clamp = true}, true);
     trial t;
     compiled_trial c;
-    begin_small_trial(&t, 4000);
+    begin_small_trial(&t, 6000);
     compile(&c, &t, (pm_compile_options){0});
     assert_trial(&t, run_compiled(&c));
-    assert_true(mock.submissions > 1);
+    assert_true(mock.submissions > c.program.kernel_count); // so single dispatches were cut too
+    assert_trial(&t, trial_execute(&t, f.backend, &c.program, c.executable, true, NULL));
     finish(&c);
     close_fixture();
+}
+
+// With a limit of 3 groups in place of 65535, which would take a tensor of 128 MB.
+static void long_grids_are_folded_and_can_still_be_cut(void **state)
+{
+    (void)state;
+    for (int specialise = 0; specialise < 2; specialise++) {
+        open_fixture((pm_vk_testing){.clamp = true}, true);
+        f.workspace->device->caps.max_groups[0] = 3;
+        trial t;
+        compiled_trial c;
+        begin_small_trial(&t, 6001);
+        compile(&c, &t, (pm_compile_options){.specialise = specialise});
+        assert_trial(&t, run_compiled(&c));
+        for (int k = 0; k < c.program.kernel_count; k++) {
+            const pm_vk_dispatch *dispatch = &c.executable->dispatches[k];
+            assert_true(dispatch->groups[0] <= 3 && dispatch->groups[1] > 1 && dispatch->parts > 1);
+        }
+        finish(&c);
+        close_fixture();
+    }
 }
 
 static void validation_catches_each_dropped_barrier(void **state)
@@ -334,11 +381,13 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_run_is_one_submission_recorded_once_and_allocates_nothing),
         cmocka_unit_test(ports_are_copied_only_where_the_bus_would_be_crossed_often),
+        cmocka_unit_test(every_route_of_an_input_gives_the_same_answer),
         cmocka_unit_test(ports_may_be_resident_and_outputs_are_narrowed),
         cmocka_unit_test(a_large_resident_travels_in_pieces),
         cmocka_unit_test(new_shapes_share_shaders_weights_and_temporaries),
         cmocka_unit_test(constants_that_nothing_uses_do_not_pile_up),
         cmocka_unit_test(long_work_is_split_among_submissions),
+        cmocka_unit_test(long_grids_are_folded_and_can_still_be_cut),
         cmocka_unit_test(validation_catches_each_dropped_barrier),
         cmocka_unit_test(a_profile_times_each_kernel_with_or_without_timestamps),
         cmocka_unit_test(threads_may_share_a_device),

@@ -5,7 +5,9 @@
 
 #include "support/scratch_folder.h"
 #include "support/vulkan.h"
+#include "support/vulkan_driver.h"
 #include "vulkan/selection.h"
+#include "vulkan/workspace.h"
 
 // What one start of a process did.
 typedef struct start {
@@ -42,12 +44,12 @@ static void note_progress(void *user, size_t done, size_t total)
 }
 
 // One kernel, with more variants than quick tuning times.
-static void begin_product(trial *t)
+static void begin_sums(trial *t)
 {
     trial_begin(t, 0);
     pm_value x = random_input(t, PUMICE_FLOAT32, PM_SHAPE(8, 32));
-    pm_value y = pm_matmul(t->b, x, random_weights(t, PUMICE_FLOAT32, PM_SHAPE(32, 16)));
-    assert_trial(t, trial_expect(t, y));
+    pm_value y = pm_sub(t->b, x, random_weights(t, PUMICE_FLOAT32, PM_SHAPE(8, 32)));
+    assert_trial(t, trial_expect(t, pm_reduce(t->b, PM_OP_ADD, y, 1U << 1)));
 }
 
 static start start_with(pm_vk_options device, pm_compile_options options)
@@ -60,7 +62,7 @@ static start start_with(pm_vk_options device, pm_compile_options options)
     pm_backend *backend = open_under_test(device);
     pm_backend_counters opened = backend->calls->counters(backend);
     trial t;
-    begin_product(&t);
+    begin_sums(&t);
     // The second session finds in memory whatever the first one did.
     for (int session = 0; session < 2; session++)
         assert_trial(&t, trial_run(&t, backend, PUMICE_PRECISION_FP32, &options, false, NULL));
@@ -106,13 +108,114 @@ static void tuning_happens_once_for_each_effort(void **state)
     }
 }
 
-static void images_are_tuned_on_a_clamped_device_without_a_cache(void **state)
+static void kernels_are_tuned_on_a_clamped_device_without_a_cache(void **state)
 {
     (void)state;
     pm_compile_options options = {PUMICE_TUNING_QUICK, PUMICE_STORAGE_IMAGE, .specialise = true};
     start s = start_with((pm_vk_options){.testing.clamp = true}, options);
     assert_int_equal(s.counters.kernels_tuned, 1);
     assert_string_equal(s.used, s.fastest);
+}
+
+// Makes the tuner seem to have timed each kernel of the trial in this storage.
+static void plant_times(trial *t, pm_backend *backend, bool images, bool specialise,
+                        float microseconds)
+{
+    pm_vk_device *device = (pm_vk_device *)backend;
+    pm_program program;
+    pm_vk_selection selection;
+    assert_trial(t, trial_schedule(t, backend, PUMICE_PRECISION_FP32, &program));
+    assert_trial(
+        t, pm_vk_select(&selection, &t->arena, device, &program, images, specialise, &t->err));
+    for (pm_vk_choice *c = selection.choices; c < selection.choices + selection.count; c++) {
+        c->tuned = PUMICE_TUNING_FULL;
+        c->microseconds = microseconds;
+        assert_trial(t, pm_vk_remember_choice(device, c, &t->err));
+    }
+}
+
+static bool uses_images(trial *t, pm_backend *backend, pm_compile_options options)
+{
+    pm_workspace *workspace;
+    compiled_trial c;
+    assert_trial(t, backend->calls->create_workspace(backend, &workspace, &t->err));
+    assert_trial(t, compile_trial(&c, t, backend, workspace, options));
+    assert_trial(t, run_compiled(&c));
+    bool images = workspace->images != NULL;
+    backend->calls->free_executable(c.executable);
+    backend->calls->free_workspace(workspace);
+    return images;
+}
+
+static void automatic_storage_follows_the_vendor_until_both_are_timed(void **state)
+{
+    (void)state;
+    for (int adreno = 0; adreno < 2; adreno++) {
+        mock = (mock_driver){.vendor = adreno ? PM_VK_QUALCOMM : PM_VK_AMD};
+        pm_backend *backend = open_under_test((pm_vk_options){.testing.intercept = mock_intercept});
+        const pm_compile_options automatic = {0};
+        trial t;
+        begin_small_trial(&t, 10);
+        assert_int_equal(uses_images(&t, backend, automatic), adreno);
+        plant_times(&t, backend, !adreno, false, 10);
+        assert_int_equal(uses_images(&t, backend, automatic), adreno);
+        plant_times(&t, backend, adreno, false, 20);
+        assert_int_equal(uses_images(&t, backend, automatic), !adreno);
+        assert_false(
+            uses_images(&t, backend, (pm_compile_options){.storage = PUMICE_STORAGE_BUFFER}));
+        plant_times(&t, backend, adreno, false, 5);
+        assert_int_equal(uses_images(&t, backend, automatic), adreno);
+        close_under_test(backend);
+        pm_arena_release(&t.arena);
+    }
+}
+
+static void tuning_times_both_storages(void **state)
+{
+    (void)state;
+    pm_backend *backend = open_under_test((pm_vk_options){0});
+    trial t;
+    trial_begin(&t, 0); // two kernels with a temporary between them
+    pm_value x = random_input(&t, PUMICE_FLOAT32, PM_SHAPE(2, 2, 16));
+    pm_value sums = pm_reduce(t.b, PM_OP_ADD, x, 1U << 1);
+    assert_trial(&t, trial_expect(&t, pm_reduce(t.b, PM_OP_MAX, sums, 1U << 0)));
+    plant_times(&t, backend, false, false, 1e9f);
+    assert_true(uses_images(&t, backend, (pm_compile_options){PUMICE_TUNING_QUICK}));
+    assert_true(backend->calls->counters(backend).kernels_tuned > 0);
+    close_under_test(backend);
+    pm_arena_release(&t.arena);
+}
+
+static void count_routes(void *user, const pm_vk_dump *dump)
+{
+    *(int *)user += dump->kernel < 0 && dump->microseconds > 0;
+}
+
+static void routes_are_timed_once_and_only_where_inputs_take_time(void **state)
+{
+    scratch_path folder = scratch_folder_path(state, "cache");
+    static const struct {
+        float kernel_microseconds;
+        int routes;
+    } starts[] = {{1e6f, 0}, {5, 5}, {5, 0}};
+    for (size_t i = 0; i < PM_COUNT(starts); i++) {
+        int routes = 0;
+        pm_backend *backend = open_under_test((pm_vk_options){.cache_directory = folder.text,
+                                                              .dump = count_routes,
+                                                              .dump_user = &routes,
+                                                              .testing.clamp = true});
+        trial t;
+        trial_begin(&t, 0);
+        pm_value x = random_input(&t, PUMICE_FLOAT32, PM_SHAPE(2000));
+        assert_trial(&t, trial_expect(&t, pm_affine(t.b, x, 2, 1)));
+        plant_times(&t, backend, false, true, starts[i].kernel_microseconds);
+        pm_compile_options options = {PUMICE_TUNING_QUICK, .specialise = true};
+        assert_trial(&t, trial_run(&t, backend, PUMICE_PRECISION_FP32, &options, false, NULL));
+        assert_int_equal(routes, starts[i].routes);
+        assert_int_equal(backend->calls->counters(backend).device_bytes, 0);
+        close_under_test(backend);
+        pm_arena_release(&t.arena);
+    }
 }
 
 typedef enum damage {
@@ -150,14 +253,14 @@ static void damage_files(const char *folder, damage how)
     globfree(&found);
 }
 
-// Stores a result for the product's kernel: its second variant, or one that it does not have.
+// Stores a result for that kernel: its second variant, or one that it does not have.
 static void plant_result(const char *folder, bool listed)
 {
     pm_backend *backend = open_under_test((pm_vk_options){.cache_directory = folder});
     trial t;
     pm_program program;
     pm_vk_selection selection;
-    begin_product(&t);
+    begin_sums(&t);
     assert_trial(&t, trial_schedule(&t, backend, PUMICE_PRECISION_FP32, &program));
     assert_trial(&t, pm_vk_select(&selection, &t.arena, (pm_vk_device *)backend, &program, false,
                                   false, &t.err));
@@ -165,7 +268,7 @@ static void plant_result(const char *folder, bool listed)
     choice->chosen = 1;
     choice->tuned = PUMICE_TUNING_FULL;
     choice->variants[1].knobs[0] += listed ? 0 : 1000;
-    assert_trial(&t, pm_vk_remember((pm_vk_device *)backend, choice, &t.err));
+    assert_trial(&t, pm_vk_remember_choice((pm_vk_device *)backend, choice, &t.err));
     close_under_test(backend);
     pm_arena_release(&t.arena);
 }
@@ -259,7 +362,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         WITH_FOLDER(tuning_happens_once_for_each_effort),
-        cmocka_unit_test(images_are_tuned_on_a_clamped_device_without_a_cache),
+        cmocka_unit_test(kernels_are_tuned_on_a_clamped_device_without_a_cache),
+        cmocka_unit_test(automatic_storage_follows_the_vendor_until_both_are_timed),
+        cmocka_unit_test(tuning_times_both_storages),
+        WITH_FOLDER(routes_are_timed_once_and_only_where_inputs_take_time),
         WITH_FOLDER(a_damaged_cache_is_ignored_and_replaced),
         WITH_FOLDER(a_cached_variant_that_is_not_on_the_list_is_ignored),
         WITH_FOLDER(a_cache_that_cannot_be_written_stops_nothing),
