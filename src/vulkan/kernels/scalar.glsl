@@ -76,6 +76,17 @@ float shifted_sine(float x, int quarters)
 float sin_of(float x) { return shifted_sine(x, 0); }
 float cos_of(float x) { return shifted_sine(x, 1); }
 
+// The built-in may be 4096 units in the last place off. This takes away the nearest multiple of
+// pi / 4, and sums the Taylor series for the rest.
+float atan_of(float x)
+{
+    float size = abs(x), eighths = size > 2.4142136 ? 2.0 : size > 0.41421356 ? 1.0 : 0.0;
+    float t = eighths == 2.0 ? -1.0 / size : (size - eighths) / (1.0 + size * eighths), sum = 0.0;
+    [[unroll]] for (int power = 15; power > 0; power -= 2)
+        sum = 1.0 / float(power) - t * t * sum;
+    return with_sign(eighths * 0.78539816 + t * sum, x);
+}
+
 float pow_of(float x, float y)
 {
     if (y == 0.0 || x == 1.0 || (x == -1.0 && !is_finite(y) && !is_nan(y)))

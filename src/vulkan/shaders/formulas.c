@@ -67,7 +67,7 @@ static const char *const formulas[PM_OP_COUNT][KIND_COUNT] = {
     [PM_OP_TANH] = {"tanh_of($0)"},
     [PM_OP_SIGMOID] = {"sigmoid_of($0)"},
     [PM_OP_ERF] = {"erf_of($0)"},
-    [PM_OP_ATAN] = {"atan($0)"},
+    [PM_OP_ATAN] = {"atan_of($0)"},
     [PM_OP_ADD] = {"$0 + $1", [BOOL] = "$0 || $1", "wide_add($0, $1)"},
     [PM_OP_SUB] = {"$0 - $1", [BOOL] = "$0 != $1", "wide_subtract($0, $1)"},
     [PM_OP_MUL] = {"$0 * $1", [BOOL] = "$0 && $1", "wide_multiply($0, $1)"},
