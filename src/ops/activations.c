@@ -131,7 +131,7 @@ static const pm_operator operators[] = {
     {"Softplus", 1, {1, 1}, lower_softplus},
     {"Softsign", 1, {1, 1}, lower_softsign},
     {"Swish", 24, {1, 1}, lower_swish},
-    {"ThresholdedRelu", 10, {1, 1}, lower_thresholded_relu},
+    {"ThresholdedRelu", 1, {1, 1}, lower_thresholded_relu},
 };
 
 PM_DEFINE_FAMILY(activations, "", operators);

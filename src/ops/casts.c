@@ -46,9 +46,10 @@ static pm_value cast_to_exponent(pm_builder *b, const pm_node *node, pm_value x,
     int mode = pm_attr_choice(b, node, "round_mode", "up|down|nearest");
     pm_value size = pm_unary(b, PM_OP_ABS, pm_cast(b, x, PUMICE_FLOAT32));
     pm_value bits = pm_with(b, PM_OP_ADD, pm_bitcast(b, size, PUMICE_INT32), carried[mode]);
-    pm_value power = pm_bitcast(b, pm_with(b, PM_OP_AND, bits, ~FRACTION_MASK), PUMICE_FLOAT32);
-    if (saturate)
-        power = pm_clamp(b, power, 0x1p-127, 0x1p127);
+    bits = pm_with(b, PM_OP_AND, bits, ~FRACTION_MASK);
+    if (saturate) // still in bits: the least power is subnormal, and a GPU may take that for 0
+        bits = pm_clamp(b, bits, 0x00400000, 0x7f000000);
+    pm_value power = pm_bitcast(b, bits, PUMICE_FLOAT32);
     power = pm_select(b, pm_unary(b, PM_OP_IS_NAN, size), size, power);
     return pm_cast(b, power, PUMICE_FLOAT8_E8M0);
 }
@@ -61,7 +62,8 @@ static pm_value lower_cast(pm_builder *b, const pm_node *node)
     bool saturate = pm_attr_int(b, node, "saturate", 1);
     if (type == PUMICE_FLOAT8_E8M0 && x->type != type)
         return cast_to_exponent(b, node, x, saturate);
-    // The standard leaves overflow open. Its examples saturate the types that share a byte.
+    // The standard leaves overflow open. The types that share a byte have so few values that they
+    // saturate.
     if (pm_type_is_float(x->type) && !pm_type_is_float(type) && pumice_type_bits(type) < 8)
         x = pm_clamp_to_type(b, x, type);
     return saturate ? pm_cast_saturating(b, x, type) : pm_cast(b, x, type);

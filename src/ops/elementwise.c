@@ -100,8 +100,13 @@ static pm_value integer_power(pm_builder *b, pm_value base, pm_value exponent)
 static pm_value lower_pow(pm_builder *b, const pm_node *node)
 {
     pm_value base = pm_input(node, 0), exponent = pm_input(node, 1);
+    if (pm_type_is_float(base->type) && exponent->type != base->type) {
+        pumice_type wide = pm_computed_type(base->type);
+        pm_value widened = pm_cast(b, base, wide);
+        return pm_cast(b, pm_binary(b, PM_OP_POW, widened, pm_cast(b, exponent, wide)), base->type);
+    }
     if (pm_type_is_float(base->type))
-        return pm_binary(b, PM_OP_POW, base, pm_cast(b, exponent, base->type));
+        return pm_binary(b, PM_OP_POW, base, exponent);
     pm_value exact = integer_power(b, base, pm_cast(b, exponent, PUMICE_INT32));
     if (!pm_type_is_float(exponent->type))
         return exact;

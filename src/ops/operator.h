@@ -41,6 +41,7 @@ typedef struct pm_node {
     size_t input_count;
     pm_operand *outputs; // zeroed
     size_t output_count;
+    const int *output_ids; // PM_NO_VALUE for one that is left out; NULL if none is
 } pm_node;
 
 // Returns the first output, or NULL if it has set that with the others.

@@ -172,6 +172,7 @@ static pm_value lower_center_crop_pad(pm_builder *b, const pm_node *node)
 static const pm_operator operators[] = {
     {"CenterCropPad", 18, {2, 2}, lower_center_crop_pad},
     {"Concat", 4, {1, PM_VARIADIC}, lower_concat},
+    {"DynamicSlice", 1, {3, 4}, lower_slice},
     {"Pad", 2, {1, 1}, lower_pad},
     {"Pad", 11, {2, 4}, lower_pad},
     {"Slice", 1, {1, 1}, lower_slice},

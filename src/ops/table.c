@@ -61,7 +61,8 @@ pumice_status pm_lower_node(pm_builder *b, const pm_node *node)
     if (first)
         pm_set_output(node, 0, first);
     for (size_t k = 1; k < node->output_count; k++)
-        if (node->outputs[k].kind == PM_OPERAND_ABSENT)
+        if (node->outputs[k].kind == PM_OPERAND_ABSENT &&
+            (!node->output_ids || node->output_ids[k] != PM_NO_VALUE))
             pm_invalid(b, "gives %zu output%s, not %zu", k, k == 1 ? "" : "s", node->output_count);
     return b->status;
 }

@@ -164,6 +164,7 @@ static pm_node bind_node(pm_builder *b, const pm_frame *frame, const pm_model_no
         .input_count = source->input_count,
         .outputs = operands + source->input_count,
         .output_count = source->output_count,
+        .output_ids = source->outputs,
     };
     resolve_attributes(b, &frame->scope, &node);
     return node;

@@ -206,7 +206,7 @@ def rearrange(d):
 
 @maker
 def reduce(d):
-    names = "Sum Prod Min Max Mean L1 L2 SumSquare LogSumExp".split()
+    names = ["Sum", "Prod", "Min", "Max", "Mean", "L1", "L2", "SumSquare", "LogSumExp"]
     name = d.pick(*names)
     x = d.tensor(smallest=int(name in ("Mean", "LogSumExp")))
     if name != "LogSumExp" and x.size and d.number(0, 1):
@@ -286,6 +286,25 @@ def products(d):
         Node("MatMul", [d.indices(9, *left), d.indices(9, *right)]),
         Node("Gemm", [d.normal(k, m), d.normal(n, k), bias], transA=1, transB=1, alpha=2.0),
         Node("Det", [d.normal(3, k, k)]),
+    )
+
+
+@maker
+def withdrawn(d):
+    x = d.normal(1, 2, 7, 8)
+    size = d.pick({}, {"scale": d.numbers(1, 3, 2)})
+    return d.pick(
+        Node(
+            d.pick("Affine", "ScaledTanh", "ParametricSoftplus"),
+            [x],
+            version=8,
+            alpha=2.0,
+            beta=0.5,
+        ),
+        Node("Crop", [x], version=8, border=d.numbers(0, 3, 4), **size),
+        Node("ImageScaler", [x], version=8, scale=0.5, bias=[1.0, 2.0]),
+        Node("Scale", [x], version=8, scale=3.0),
+        Node("DynamicSlice", [x, *map(integers, ([1], [-2], [3]))], version=9),
     )
 
 

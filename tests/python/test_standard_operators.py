@@ -73,6 +73,12 @@ def test_functions_keep_their_precision_over_the_whole_range(device, op_type, fu
             kernel_shape=[2, 2],
             strides=[2, 2],
         ),
+        "float16 weights": Node(
+            "Resize", [np.float16([[0, 3, 6]]), None, Weight(np.float32([1, 2]))], mode="linear"
+        ),
+        "float16 counts": Node(
+            "AveragePool", [np.ones((1, 1, 4), "e")], kernel_shape=[3], pads=[1, 1]
+        ),
         "an epsilon too small for float16": Node(
             "InstanceNormalization",
             [np.ones((1, 1, 4), "e"), np.float16([1]), np.float16([2])],
@@ -85,6 +91,14 @@ def test_functions_keep_their_precision_over_the_whole_range(device, op_type, fu
 )
 def test_edge_cases_match_onnx_runtime(device, node):
     node.check(device)
+
+
+def test_outputs_that_are_left_out_need_no_value():
+    node = Node("BatchNormalization", [np.float32([[3]]), *np.float32([[2], [1], [1], [4]])])
+    model = onnx.load_from_string(node.model)
+    model.graph.node[0].output.extend(["", ""])
+    node.model = model.SerializeToString()
+    node.check("cpu", [np.float32([[3]])])
 
 
 def test_sequences_are_built_and_taken_apart(device):
