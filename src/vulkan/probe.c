@@ -90,8 +90,6 @@ pumice_status pm_vk_probe(pm_vk_device *device, pumice_error *err)
     probe p = {device, pm_arena_make(&device->allocator)};
     pumice_status status = find_quads(&p, caps->quad_orders, err);
     caps->matrix_quads = caps->quad_orders[0] && caps->quad_orders[1] && caps->quad_orders[2];
-    if (caps->matrix_quads)
-        device->backend.info.matrix_tier = "khr+quads";
 
     pm_vk_commands_destroy(&p.commands);
     device->vk->DestroyDescriptorPool(device->handle, p.descriptors, NULL);

@@ -5,7 +5,7 @@
 // columns. Choosing both well lets each lane load 16 contiguous bytes straight into its part of a
 // matrix, and end with contiguous sums for the store hook: no staging, and no barrier in the loop.
 // Subgroups form a grid of LANES_M x LANES_N x LANES_K, each with TILE_M x TILE_N matrices. A step
-// covers a depth of 32, and loads run UNROLL steps ahead.
+// covers a depth of 32, and UNROLL steps are loaded at once.
 //
 // Hooks, each giving 8 halves along its last argument, and zeros past K: uvec4 load_a8(g, m, k);
 // for B, load_weights (weights.glsl) if B_PACKED; else uvec2 load_b4(g, k, n) if B_ALONG_N; else
@@ -26,7 +26,7 @@ shared vec4 partial[VECTORS * THREADS];
 #endif
 
 uint g, m0, n0, quad, member, slice;
-uvec4 a_ahead[UNROLL][TILE_M * 2], b_ahead[UNROLL][TILE_N * 2];
+uvec4 a_words[UNROLL][TILE_M * 2], b_words[UNROLL][TILE_N * 2];
 Sum sum[TILE_M][TILE_N];
 
 // A lane holds B's columns in runs of RUN neighbours, and so the sum's in runs of 2 * RUN.
@@ -56,7 +56,7 @@ void fetch(uint slot, uint step)
     uint k = step * 32 + member * 8;
 #if B_PACKED
     [[unroll]] for (uint q = 0; q < TILE_N * 2; q++)
-        b_ahead[slot][q] = load_weights(g, n0 / 16 + q / 2, step, q % 2 * 32 + gl_SubgroupInvocationID);
+        b_words[slot][q] = load_weights(g, n0 / 16 + q / 2, step, q % 2 * 32 + gl_SubgroupInvocationID);
 #elif B_ALONG_N
     [[unroll]] for (uint q = 0; q < TILE_N * 2; q += 4) {
         [[unroll]] for (uint pair = 0; pair < 4; pair++) {
@@ -64,17 +64,17 @@ void fetch(uint slot, uint step)
             uvec2 odd = load_b4(g, k + pair * 2 + 1, column_of_b(q));
             [[unroll]] for (uint word = 0; word < 2; word++) {
                 f16vec2 low = unpackFloat2x16(even[word]), high = unpackFloat2x16(odd[word]);
-                b_ahead[slot][q + word * 2][pair] = packFloat2x16(f16vec2(low.x, high.x));
-                b_ahead[slot][q + word * 2 + 1][pair] = packFloat2x16(f16vec2(low.y, high.y));
+                b_words[slot][q + word * 2][pair] = packFloat2x16(f16vec2(low.x, high.x));
+                b_words[slot][q + word * 2 + 1][pair] = packFloat2x16(f16vec2(low.y, high.y));
             }
         }
     }
 #else
     [[unroll]] for (uint q = 0; q < TILE_N * 2; q++)
-        b_ahead[slot][q] = load_b8(g, min(column_of_b(q), N - 1), k);
+        b_words[slot][q] = load_b8(g, within(column_of_b(q), N, BLOCK_N), k);
 #endif
     [[unroll]] for (uint r = 0; r < TILE_M * 2; r++)
-        a_ahead[slot][r] = load_a8(g, min(m0 + r * 8 + quad, M - 1), k);
+        a_words[slot][r] = load_a8(g, within(m0 + r * 8 + quad, M, BLOCK_M), k);
 }
 
 #define FILL(matrix, order, words)                           \
@@ -89,12 +89,12 @@ void multiply(uint slot)
     [[unroll]] for (uint at = 0; at < 4; at += 2) {
         MATRIX(float16_t, gl_MatrixUseB) b[TILE_N];
         [[unroll]] for (uint c = 0; c < TILE_N; c++) {
-            uvec4 left = b_ahead[slot][c * 2], right = b_ahead[slot][c * 2 + 1];
+            uvec4 left = b_words[slot][c * 2], right = b_words[slot][c * 2 + 1];
             uvec4 words = uvec4(left[at], left[at + 1], right[at], right[at + 1]);
             FILL(b[c], B_ORDER, words)
         }
         [[unroll]] for (uint r = 0; r < TILE_M; r++) {
-            uvec4 top = a_ahead[slot][r * 2], bottom = a_ahead[slot][r * 2 + 1];
+            uvec4 top = a_words[slot][r * 2], bottom = a_words[slot][r * 2 + 1];
             uvec4 words = uvec4(top[at], bottom[at], top[at + 1], bottom[at + 1]);
             MATRIX(float16_t, gl_MatrixUseA) a;
             FILL(a, A_ORDER, words)
@@ -113,7 +113,7 @@ bool has_step(uint turn)
 
 Extras extras_of_vector(uint v)
 {
-    return load_extras(g, min(row_of_vector(v), M - 1), min(column_of_vector(v), N - 4));
+    return load_extras(g, within(row_of_vector(v), M, BLOCK_M), within(column_of_vector(v), N, BLOCK_N) & ~3);
 }
 
 void main()
@@ -123,15 +123,11 @@ void main()
     uint across = ceil_div(N, BLOCK_N), down = ceil_div(M, BLOCK_M);
     uint lane = gl_SubgroupInvocationID, owner = gl_SubgroupID % OWNERS;
     g = BATCHES > 1 ? GROUP / (across * down) : 0;
-    m0 = GROUP / across % down * BLOCK_M + owner / LANES_N * TILE_M * 16;
+    m0 = (GROUP / across - g * down) * BLOCK_M + owner / LANES_N * TILE_M * 16;
     n0 = GROUP % across * BLOCK_N + owner % LANES_N * TILE_N * 16;
     quad = lane / 4;
     member = lane % 4;
     slice = LANES_K > 1 ? gl_SubgroupID / OWNERS % LANES_K : 0;
-
-    [[unroll]] for (uint slot = 0; slot < UNROLL; slot++)
-        if (has_step(slot))
-            fetch(slot, slot * LANES_K + slice);
 
     // Biases and residuals are asked for before the loop, where there are registers to keep them.
     Extras extras[ITEMS];
@@ -143,21 +139,20 @@ void main()
         [[unroll]] for (uint c = 0; c < TILE_N; c++)
             sum[r][c] = Sum(0.0);
 
-    // Whole rounds, in which every load ahead exists; then the rest.
-    uint rounds = max(ceil_div(K, 32) / LANES_K / UNROLL, 1) - 1, turn = 0;
-    [[dont_unroll]] for (; turn < rounds * UNROLL; turn += UNROLL) {
-        [[unroll]] for (uint slot = 0; slot < UNROLL; slot++) {
+    // Operands carried round the loop would be copied, which waits for their loads.
+    uint whole = ceil_div(K, 32) / LANES_K / UNROLL * UNROLL;
+    [[dont_unroll]] for (uint turn = 0; turn < whole; turn += UNROLL) {
+        [[unroll]] for (uint slot = 0; slot < UNROLL; slot++)
+            fetch(slot, (turn + slot) * LANES_K + slice);
+        [[unroll]] for (uint slot = 0; slot < UNROLL; slot++)
             multiply(slot);
-            fetch(slot, (turn + slot + UNROLL) * LANES_K + slice);
-        }
     }
-    turn = rounds * UNROLL;
-    [[unroll]] for (uint rest = 0; rest < 2 * UNROLL; rest++) {
-        if (has_step(turn + rest))
-            multiply(rest % UNROLL);
-        if (rest < UNROLL && has_step(turn + rest + UNROLL))
-            fetch(rest, (turn + rest + UNROLL) * LANES_K + slice);
-    }
+    [[unroll]] for (uint slot = 0; slot < UNROLL; slot++)
+        if (has_step(whole + slot))
+            fetch(slot, (whole + slot) * LANES_K + slice);
+    [[unroll]] for (uint slot = 0; slot < UNROLL; slot++)
+        if (has_step(whole + slot))
+            multiply(slot);
 
 #if LANES_K > 1
     [[unroll]] for (uint v = 0; v < VECTORS; v++)

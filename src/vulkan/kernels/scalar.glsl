@@ -8,6 +8,9 @@
 
 uint ceil_div(uint a, uint b) { return (a + b - 1) / b; }
 
+// An index that stays below `size`. Blocks that divide the size never pass it.
+uint within(uint index, uint size, uint block) { return size % block == 0 ? index : min(index, size - 1); }
+
 // A compiler may assume that floats are finite, but not that of their bits.
 uint magnitude_bits(float x) { return floatBitsToUint(x) & 0x7fffffffu; }
 bool is_nan(float x) { return magnitude_bits(x) > 0x7f800000u; }

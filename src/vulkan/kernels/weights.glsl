@@ -4,10 +4,11 @@
 uvec4 load_weights(uint g, uint tile, uint step, uint at)
 {
     uint tiles = ceil_div(N, 16);
-    return WEIGHTS[((weight_group(g) * tiles + min(tile, tiles - 1)) * ceil_div(K, 32) + step) * 64 + at];
+    return WEIGHTS[((weight_group(g) * tiles + within(tile, tiles, LANES_N * TILE_N)) * ceil_div(K, 32) + step) * 64 + at];
 }
 
 uvec4 load_b8(uint g, uint n, uint k)
 {
-    return k < K ? load_weights(g, n / 16, k / 32, n % 2 * 32 + n % 16 / 2 * 4 + k % 32 / 8) : uvec4(0);
+    uint at = n % 2 * 32 + n % 16 / 2 * 4 + k % 32 / 8;
+    return !RAGGED_DEPTH || k < K ? load_weights(g, n / 16, k / 32, at) : uvec4(0);
 }

@@ -84,14 +84,19 @@ static const char *both(pm_writer *w, const char *first, const char *second)
                            : second;
 }
 
+// Whether the last block of the depth may be cut short.
+static bool is_ragged(const pm_writer *w, int block)
+{
+    return pm_role_loops(w->kernel, PM_LOOP_INNER) & ~w->fixed_loops ||
+           pm_padded_size(w->kernel, PM_LOOP_INNER, w->padded_loops) % block;
+}
+
 // `width` halves. The template reads the depth in blocks of `block`, and N as far as it likes.
 static void write_halves(pm_writer *w, const operand *side, int width, int block)
 {
     const char *type = width == 8 ? "uvec4" : "uvec2";
     const char *across = indices[side->across], *along = indices[side->along];
-    bool ragged = pm_role_loops(w->kernel, PM_LOOP_INNER) & ~w->fixed_loops ||
-                  pm_padded_size(w->kernel, PM_LOOP_INNER, w->padded_loops) % block;
-    const char *condition = ragged ? "k < K" : NULL, *value;
+    const char *condition = is_ragged(w, block) ? "k < K" : NULL, *value;
     pm_write(w, "%s load_%c%d%s\n{\n", type, side->letter, width, parameters_of(w, side));
     if (side->along == PM_LOOP_N && (width == 4 || is_raw(w, side, width)))
         pm_write(w, "    n = min(n, N - %d);\n", width);
@@ -218,6 +223,8 @@ static void write_operands(pm_writer *w, const pm_vk_variant *variant)
     pm_define_int(w, "B_ALONG_N", along_n || (weights && portable));
     pm_define_int(w, "B_PACKED", weights != NULL);
     pm_define_int(w, "RUN", along_n ? 4 : 2);
+    if (!portable)
+        pm_write_define(w, "RAGGED_DEPTH", is_ragged(w, block) ? "true" : "false");
     if (portable)
         write_operand(w, &a);
     else

@@ -8,6 +8,23 @@
 enum {
     REGISTERS = 65536, // in a processor
     MOST_REGISTERS = 255,
+    MOST_THREADS = 512,
+};
+
+// Cycles for each thing that a kernel does: a least-squares fit to the tuner's timings on an H100.
+typedef struct prices {
+    double multiply, load, result;  // to issue
+    double cached_a, cached_b;      // of the first-level cache, for one load
+    double fetched, stored, shared; // for a byte
+    double trip, start, slice,
+        serial;  // latency: a trip to memory; and a factor on a warp's own work
+    double code; // for each load and store in the shader's text
+} prices;
+
+static const prices price_lists[] = {
+    [PM_FAMILY_PORTABLE] = {1.8, 6, 48, 3.6, 1.9, 0.005, 0.048, 0.009, 800, 260, 2, 0.4, 59},
+    [PM_FAMILY_STAGED] = {8.8, 4, 81, 4.5, 0.7, 0.034, 0.033, 0.055, 690, 740, 4.7, 1.1, 6.1},
+    [PM_FAMILY_QUADS] = {1.3, 5.4, 14, 10, 0.6, 0.018, 0.06, 0.003, 490, 810, 1.5, 4.9, 2.2},
 };
 
 typedef struct problem {
@@ -20,92 +37,111 @@ typedef struct problem {
 
 // One variant, in the terms that all families share.
 typedef struct tiling {
-    int threads, warps, slices;
-    int rows, cols;       // of a subgroup's tile, or a thread's in the portable family
-    int block_m, block_n; // of a workgroup's
+    int threads, slices, unroll;
+    int block_m, block_n; // of a workgroup
     int64_t steps;        // of one slice of the depth
     int registers, shared_bytes;
-    double step_cycles; // what one step of one warp takes of its processor
+    double multiplies, loads, cached_a, cached_b; // in one step of one warp
+    double results;                               // vectors of one thread
 } tiling;
 
-static double cycles(const problem *p, const tiling *t, int unroll)
+static double cycles(const problem *p, const tiling *t)
 {
+    const prices *price = &price_lists[p->family];
     int64_t groups = p->batches * pm_ceil_div(p->m, t->block_m) * pm_ceil_div(p->n, t->block_n);
-    double each = (double)pm_ceil_div(groups, p->caps->processors);
-    double resident =
-        fmin(fmin(floor((double)REGISTERS / (t->registers * t->threads)), 2048.0 / t->threads), 24);
-    resident = fmin(fmin(resident, floor(160000.0 / (t->shared_bytes + 1024))), each);
+    double each = (double)pm_ceil_div(groups, p->caps->processors), steps = (double)t->steps;
+    double warps = (double)pm_ceil_div(t->threads, 32);
+    int64_t room =
+        pm_min(REGISTERS / (t->registers * t->threads), 160000 / (t->shared_bytes + 1024));
+    double resident = fmin((double)pm_min(pm_min(room, 2048 / t->threads), 24), each);
 
-    double steps = (double)t->steps, parallel = fmin(resident * t->warps, 4) / 4;
-    double compute = each * t->warps * (steps * t->step_cycles + 40) / parallel;
-    double fetched = (double)(pm_min(t->block_m, p->m) + pm_min(t->block_n, p->n)) *
-                     (double)(p->k * p->element_bytes);
+    double own = steps * (t->multiplies * price->multiply + t->loads * price->load) +
+                 t->results * price->result;
+    double issue = each * warps * own / fmin(resident * warps, 4);
+    double cache =
+        each * warps * steps * (t->cached_a * price->cached_a + t->cached_b * price->cached_b);
+    double fetched = (double)(pm_min(t->block_m, p->m) + pm_min(t->block_n, p->n)) * (double)p->k;
     double traffic =
         each *
-        (fetched + 2.0 * t->block_m * t->block_n * p->element_bytes + t->shared_bytes * 0.7) / 40;
-    double alone = steps * t->step_cycles * 6 + t->registers * 12; // one warp's own instructions
-    double latency = ceil(each / resident) * (ceil(steps / unroll) * 450 + 500 + alone +
-                                              (t->slices > 1) * (150 + 10 * t->slices));
-    return cbrt(pow(compute, 3) + pow(traffic, 3) + pow(latency, 3)) +
-           0.15 * (compute + traffic + latency) + 8 * unroll;
+        (p->element_bytes * (fetched * price->fetched + t->block_m * t->block_n * price->stored) +
+         t->shared_bytes * price->shared);
+    double latency = each / resident *
+                     (ceil(steps / t->unroll) * price->trip + price->start +
+                      (t->slices - 1) * price->slice + own * price->serial);
+    return sqrt(issue * issue + cache * cache + traffic * traffic + latency * latency) +
+           (t->unroll * t->loads + t->results) * price->code;
 }
 
 static tiling describe(const problem *p, const uint16_t *knobs)
 {
     const pm_vk_capabilities *caps = p->caps;
-    int tile_m = knobs[PM_KNOB_TILE_M], tile_n = knobs[PM_KNOB_TILE_N],
-        unroll = knobs[PM_KNOB_UNROLL];
-    int lanes = knobs[PM_KNOB_LANES_M] * knobs[PM_KNOB_LANES_N] * knobs[PM_KNOB_LANES_K];
     bool portable = p->family == PM_FAMILY_PORTABLE;
-    tiling t = {.threads = lanes * (portable ? 1 : (int)caps->subgroup_size),
-                .slices = knobs[PM_KNOB_LANES_K],
-                .rows = tile_m * (portable ? 1 : (int)caps->matrix_m),
-                .cols = tile_n * (portable ? 4 : (int)caps->matrix_n)};
-    t.warps = (int)pm_ceil_div(t.threads, 32);
-    t.block_m = t.rows * knobs[PM_KNOB_LANES_M];
-    t.block_n = t.cols * knobs[PM_KNOB_LANES_N];
+    int owners = knobs[PM_KNOB_LANES_M] * knobs[PM_KNOB_LANES_N],
+        lanes = owners * knobs[PM_KNOB_LANES_K];
+    int width = portable ? 1 : (int)caps->subgroup_size;
+    int rows = knobs[PM_KNOB_TILE_M] * (portable ? 1 : (int)caps->matrix_m);
+    int cols = knobs[PM_KNOB_TILE_N] * (portable ? 4 : (int)caps->matrix_n);
     int depth = portable ? 4 : p->family == PM_FAMILY_QUADS ? 32 : (int)caps->matrix_k;
+    tiling t = {lanes * width, knobs[PM_KNOB_LANES_K], knobs[PM_KNOB_UNROLL],
+                rows * knobs[PM_KNOB_LANES_M], cols * knobs[PM_KNOB_LANES_N]};
     t.steps = pm_ceil_div(pm_ceil_div(p->k, depth), t.slices);
     t.shared_bytes = t.slices > 1 ? t.block_m * t.block_n * t.slices * 4 : 0;
+    t.results = rows * cols / (4.0 * width);
+    t.registers = 24 + rows * cols / width;
 
     if (portable) {
-        int loads = tile_m + 4 * tile_n;
-        double lines = tile_m * 32.0 / knobs[PM_KNOB_LANES_N] +
-                       tile_n * 2.0 * p->element_bytes * fmax(1, 32.0 * t.slices / lanes);
-        t.registers = 24 + t.rows * t.cols + unroll * loads * p->element_bytes;
-        t.step_cycles = fmax(t.rows * t.cols + loads * (p->element_bytes == 2 ? 2.0 : 1.0), lines);
+        t.registers += t.unroll * (rows + cols) * p->element_bytes;
+        t.multiplies = rows * cols * 4;
+        t.loads = rows + cols;
+        t.cached_a = rows * 4.0 / knobs[PM_KNOB_LANES_N];
+        t.cached_b = cols * p->element_bytes * fmax(1, 32.0 / owners) / 8;
     } else if (p->family == PM_FAMILY_QUADS) {
-        t.registers = 24 + tile_m * 4 + t.rows * t.cols / 32 + unroll * (t.rows + t.cols) / 2;
-        t.step_cycles = fmax(t.rows * t.cols / 75.0, t.rows * 0.75 + t.cols * 0.5);
+        t.registers += rows / 4 + t.unroll * (rows + cols) / 2;
+        t.multiplies = rows * cols / 64.0;
+        t.cached_a = rows / 8.0;
+        t.cached_b = cols / 8.0;
+        t.loads = t.cached_a + t.cached_b;
     } else {
-        int block_k = t.slices * unroll * depth, staged = (t.block_m + t.block_n) * block_k * 2;
-        t.registers = 48 + t.rows * t.cols / (int)caps->subgroup_size + staged / 4 / t.threads;
-        t.shared_bytes = staged + (t.block_m + (p->along_n ? block_k : t.block_n)) * 16 +
-                         lanes * (int)(caps->matrix_m * caps->matrix_n) * 4;
-        t.step_cycles = depth * fmax(t.rows * t.cols / 2400.0, (t.rows + t.cols) / 64.0) +
-                        staged / (64.0 * lanes * unroll);
+        int block_k = t.slices * t.unroll * depth, staged = (t.block_m + t.block_n) * block_k * 2;
+        int padding = (t.block_m + (p->along_n ? block_k : t.block_n)) * 16;
+        t.registers += 24 + staged / 4 / t.threads;
+        t.shared_bytes =
+            (int)pm_max(staged + padding, lanes * (int)caps->matrix_m * (cols * 4 + 16));
+        t.multiplies = rows * cols * depth / 2048.0;
+        t.cached_a = (rows + cols) * depth / 256.0;
+        t.loads = t.cached_b = staged / (16.0 * t.threads * t.unroll);
     }
     return t;
+}
+
+// Operands that run along N reach a lane four columns at a time.
+static int tile_n_unit(const problem *p)
+{
+    return p->family == PM_FAMILY_QUADS && p->along_n ? 2 : 1;
 }
 
 // A variant whose half would cover the problem is only a slower twin of that half.
 static bool is_oversized(const problem *p, const tiling *t, const uint16_t *knobs)
 {
-    int least_tile_n = p->family == PM_FAMILY_QUADS && p->along_n ? 2 : 1;
     return (t->block_m / 2 >= p->m && knobs[PM_KNOB_TILE_M] * knobs[PM_KNOB_LANES_M] > 1) ||
            (t->block_n / 2 >= p->n &&
-            knobs[PM_KNOB_TILE_N] * knobs[PM_KNOB_LANES_N] > least_tile_n);
+            knobs[PM_KNOB_TILE_N] * knobs[PM_KNOB_LANES_N] > tile_n_unit(p));
 }
 
+static double cost_of(const problem *p, const tiling *t, const uint16_t *knobs)
+{
+    double cost =
+        cycles(p, t) * (t->threads < 32 && p->family == PM_FAMILY_PORTABLE ? 2 : 1); // idle lanes
+    double code = knobs[PM_KNOB_TILE_M] * knobs[PM_KNOB_TILE_N] * t->unroll + t->slices;
+    return p->caps->software ? cost * code * code : cost;
+}
+
+// Offers each split of the depth with its best unrolling only, which keeps the list varied.
 static void offer_depths(const problem *p, pm_vk_variant variant, pm_ranking *ranking)
 {
-    const pm_vk_capabilities *caps = p->caps;
-    bool portable = p->family == PM_FAMILY_PORTABLE;
     uint16_t *knobs = variant.knobs;
     int64_t previous_steps = 0;
-    for (knobs[PM_KNOB_LANES_K] = 1; knobs[PM_KNOB_LANES_K] <= (portable ? 64 : 16);
-         knobs[PM_KNOB_LANES_K] *= 2) {
-        // Only the best unrolling of each tiling is offered, which keeps the list varied.
+    for (knobs[PM_KNOB_LANES_K] = 1; knobs[PM_KNOB_LANES_K] <= 64; knobs[PM_KNOB_LANES_K] *= 2) {
         pm_vk_variant best = variant;
         double least = INFINITY;
         tiling t;
@@ -114,19 +150,13 @@ static void offer_depths(const problem *p, pm_vk_variant variant, pm_ranking *ra
              knobs[PM_KNOB_UNROLL]++) {
             t = describe(p, knobs);
             knobs[PM_KNOB_THREADS] = (uint16_t)t.threads;
-            if (t.threads > (int)pm_min(caps->max_threads, 512) || t.steps == previous_steps ||
-                is_oversized(p, &t, knobs))
+            if (t.threads > pm_min(p->caps->max_threads, MOST_THREADS) ||
+                t.steps == previous_steps || is_oversized(p, &t, knobs))
                 return;
-            if (knobs[PM_KNOB_UNROLL] > t.steps || t.shared_bytes > (int)caps->shared_bytes ||
+            if (t.unroll > t.steps || t.shared_bytes > (int)p->caps->shared_bytes ||
                 t.registers > pm_min(MOST_REGISTERS, REGISTERS / t.threads))
                 break;
-            // A partly filled warp wastes its lanes, and is a last resort.
-            double cost =
-                cycles(p, &t, knobs[PM_KNOB_UNROLL]) * (portable && t.threads < 32 ? 2 : 1);
-            if (caps->software)
-                cost *= pow(knobs[PM_KNOB_TILE_M] * knobs[PM_KNOB_TILE_N] * knobs[PM_KNOB_UNROLL] +
-                                t.slices,
-                            2);
+            double cost = cost_of(p, &t, knobs);
             if (cost < least) {
                 least = cost;
                 best = variant;
@@ -136,6 +166,16 @@ static void offer_depths(const problem *p, pm_vk_variant variant, pm_ranking *ra
             pm_offer(ranking, best, least);
         previous_steps = t.steps;
     }
+}
+
+static void offer_grids(const problem *p, pm_vk_variant variant, pm_ranking *ranking)
+{
+    int most = p->family == PM_FAMILY_PORTABLE ? 32 : 8;
+    uint16_t *knobs = variant.knobs;
+    for (knobs[PM_KNOB_LANES_M] = 1; knobs[PM_KNOB_LANES_M] <= most; knobs[PM_KNOB_LANES_M] *= 2)
+        for (knobs[PM_KNOB_LANES_N] = 1; knobs[PM_KNOB_LANES_N] <= most;
+             knobs[PM_KNOB_LANES_N] *= 2)
+            offer_depths(p, variant, ranking);
 }
 
 static pm_family choose_family(const pm_vk_context *context, const pm_kernel *kernel)
@@ -151,29 +191,28 @@ static pm_family choose_family(const pm_vk_context *context, const pm_kernel *ke
 
 void pm_rank_products(const pm_vk_context *context, const pm_kernel *kernel, pm_ranking *ranking)
 {
+    // A bit for each TILE_M, and for each TILE_N, that a family tries.
+    static const uint16_t tiles[][2] = {
+        [PM_FAMILY_PORTABLE] = {1 << 1 | 1 << 2 | 1 << 4 | 1 << 8, 1 << 1 | 1 << 2},
+        [PM_FAMILY_STAGED] = {1 << 1 | 1 << 2 | 1 << 4, 1 << 1 | 1 << 2 | 1 << 4},
+        [PM_FAMILY_QUADS] = {1 << 1 | 1 << 2 | 1 << 3 | 1 << 4,
+                             1 << 1 | 1 << 2 | 1 << 3 | 1 << 4 | 1 << 6 | 1 << 8},
+    };
     uint32_t padded = pm_product_padded_loops(kernel);
+    bool batches_vary = pm_role_loops(kernel, PM_LOOP_OUTER) && !context->specialise;
     problem p = {context->caps,
                  choose_family(context, kernel),
-                 pm_role_loops(kernel, PM_LOOP_OUTER) && !context->specialise
-                     ? 8
-                     : pm_role_size(kernel, PM_LOOP_OUTER),
+                 batches_vary ? 8 : pm_role_size(kernel, PM_LOOP_OUTER),
                  pm_nominal_size(context, kernel, PM_LOOP_M, padded),
                  pm_nominal_size(context, kernel, PM_LOOP_N, padded),
                  pm_nominal_size(context, kernel, PM_LOOP_INNER, padded),
                  kernel->narrow ? 2 : 4,
                  pm_second_runs_along_n(context->program, kernel)};
-    bool portable = p.family == PM_FAMILY_PORTABLE;
-    int most_lanes = portable ? 32 : 4,
-        least_tile_n = p.family == PM_FAMILY_QUADS && p.along_n ? 2 : 1;
-    pm_vk_variant variant = {(uint16_t)p.family};
-    uint16_t *knobs = variant.knobs;
-    for (knobs[PM_KNOB_TILE_M] = 1; knobs[PM_KNOB_TILE_M] <= (portable ? 8 : 4);
-         knobs[PM_KNOB_TILE_M] *= 2)
-        for (knobs[PM_KNOB_TILE_N] = (uint16_t)least_tile_n;
-             knobs[PM_KNOB_TILE_N] <= (portable ? 2 : 4); knobs[PM_KNOB_TILE_N] *= 2)
-            for (knobs[PM_KNOB_LANES_M] = 1; knobs[PM_KNOB_LANES_M] <= most_lanes;
-                 knobs[PM_KNOB_LANES_M] *= 2)
-                for (knobs[PM_KNOB_LANES_N] = 1; knobs[PM_KNOB_LANES_N] <= most_lanes;
-                     knobs[PM_KNOB_LANES_N] *= 2)
-                    offer_depths(&p, variant, ranking);
+    for (uint16_t m = 1; m <= 8; m++)
+        for (uint16_t n = 1; n <= 8; n++)
+            if (tiles[p.family][0] >> m & tiles[p.family][1] >> n & 1 && n % tile_n_unit(&p) == 0)
+                offer_grids(&p,
+                            (pm_vk_variant){(uint16_t)p.family,
+                                            {[PM_KNOB_TILE_M] = m, [PM_KNOB_TILE_N] = n}},
+                            ranking);
 }

@@ -34,8 +34,8 @@ typedef struct pm_vk_variant {
 } pm_vk_variant;
 
 enum {
-    PM_VK_MAX_VARIANTS = 48,
-    PM_VK_QUICK_VARIANTS = 10, // quick tuning times this many
+    PM_VK_MAX_VARIANTS = 32,
+    PM_VK_QUICK_VARIANTS = 8, // quick tuning times this many
     PM_VK_MAX_BINDINGS = 32,
 };
 
