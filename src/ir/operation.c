@@ -170,12 +170,45 @@ static uint64_t integer_result(pm_op op, pumice_type type, int64_t x, int64_t y)
     }
 }
 
-static bool compare(pm_op op, pumice_type type, pm_scalar x, pm_scalar y)
+static void compare_run(pm_op op, pumice_type type, const pm_scalar *x, const pm_scalar *y,
+                        int64_t count, pm_scalar *results)
 {
     bool is_float = pm_type_is_float(type);
-    bool equal = is_float ? x.f == y.f : x.i == y.i;
-    bool less = is_float ? x.f < y.f : integer_less(type, x.i, y.i);
-    return (op != PM_OP_LESS && equal) || (op != PM_OP_EQUAL && less);
+    for (int64_t i = 0; i < count; i++) {
+        bool equal = is_float ? x[i].f == y[i].f : x[i].i == y[i].i;
+        bool less = is_float ? x[i].f < y[i].f : integer_less(type, x[i].i, y[i].i);
+        results[i].i = (op != PM_OP_LESS && equal) || (op != PM_OP_EQUAL && less);
+    }
+}
+
+static void arithmetic_run(pm_op op, pumice_type type, const pm_scalar *x, const pm_scalar *y,
+                           int64_t count, pm_scalar *results)
+{
+    if (pm_type_is_float(type)) {
+        for (int64_t i = 0; i < count; i++) {
+            double exact = float_result(op, x[i].f, y[i].f);
+            results[i].f = type == PUMICE_FLOAT64 ? exact : (float)exact;
+        }
+        return;
+    }
+    uint64_t mask = UINT64_MAX >> (64 - pumice_type_bits(type));
+    uint64_t sign = pm_type_is_signed(type) ? mask / 2 + 1 : 0;
+    for (int64_t i = 0; i < count; i++)
+        results[i].i = (int64_t)(((integer_result(op, type, x[i].i, y[i].i) & mask) ^ sign) - sign);
+}
+
+// Weights are mostly cast to float32, so that has a loop of its own.
+static void cast_run(pumice_type from, pumice_type to, const pm_scalar *x, int64_t count,
+                     pm_scalar *results)
+{
+    bool from_float = pm_type_is_float(from);
+    if (to == PUMICE_FLOAT32 && from != PUMICE_UINT64) {
+        for (int64_t i = 0; i < count; i++)
+            results[i].f = from_float ? (float)x[i].f : (float)x[i].i;
+        return;
+    }
+    for (int64_t i = 0; i < count; i++)
+        results[i] = pm_scalar_cast(x[i], from, to);
 }
 
 static pm_scalar reinterpret(pm_scalar value, pumice_type from, pumice_type to)
@@ -185,34 +218,42 @@ static pm_scalar reinterpret(pm_scalar value, pumice_type from, pumice_type to)
     return pm_element_load(pm_computed_type(to), &word, 0);
 }
 
-pm_scalar pm_op_apply(pm_op op, pumice_type operand, pumice_type result, const pm_scalar *args)
+void pm_op_apply_run(pm_op op, pumice_type operand, pumice_type result, const pm_scalar *args,
+                     int64_t spacing, int64_t count, pm_scalar *results)
 {
+    const pm_scalar *first = args, *last = args + (pm_op_arity(op) - 1) * spacing;
     switch (op) {
     case PM_OP_CAST:
-        return pm_scalar_cast(args[0], operand, result);
+        cast_run(operand, result, first, count, results);
+        break;
     case PM_OP_BITCAST:
-        return reinterpret(args[0], operand, result);
+        for (int64_t i = 0; i < count; i++)
+            results[i] = reinterpret(first[i], operand, result);
+        break;
     case PM_OP_IS_NAN:
-        return (pm_scalar){.i = isnan(args[0].f) != 0};
+        for (int64_t i = 0; i < count; i++)
+            results[i].i = isnan(first[i].f) != 0;
+        break;
     case PM_OP_EQUAL:
     case PM_OP_LESS:
     case PM_OP_LESS_EQUAL:
-        return (pm_scalar){.i = compare(op, operand, args[0], args[1])};
-    case PM_OP_SELECT:
-        return args[0].i ? args[1] : args[2];
-    case PM_OP_REPLACE:
-        return args[1];
-    default:
+        compare_run(op, operand, first, last, count, results);
         break;
+    case PM_OP_SELECT:
+    case PM_OP_REPLACE:
+        for (int64_t i = 0; i < count; i++)
+            results[i] = op == PM_OP_SELECT && first[i].i ? args[spacing + i] : last[i];
+        break;
+    default:
+        arithmetic_run(op, operand, first, last, count, results);
     }
+}
 
-    pm_scalar x = args[0], y = args[pm_op_arity(op) - 1];
-    if (pm_type_is_float(operand)) {
-        double exact = float_result(op, x.f, y.f);
-        return (pm_scalar){.f = result == PUMICE_FLOAT64 ? exact : (float)exact};
-    }
-    pm_scalar wide = {.i = (int64_t)integer_result(op, operand, x.i, y.i)};
-    return pm_scalar_cast(wide, PUMICE_INT64, result);
+pm_scalar pm_op_apply(pm_op op, pumice_type operand, pumice_type result, const pm_scalar *args)
+{
+    pm_scalar value;
+    pm_op_apply_run(op, operand, result, args, 1, 1, &value);
+    return value;
 }
 
 static int64_t highest_integer(pumice_type type)

@@ -66,6 +66,11 @@ int pm_op_arity(pm_op op);
 // The reference result. `operand` is the type of the last operand, and `result` the result's.
 pm_scalar pm_op_apply(pm_op op, pumice_type operand, pumice_type result, const pm_scalar *args);
 
+// The same for `count` elements. Operand k's start at args[k * spacing]; `results` may be the
+// first.
+void pm_op_apply_run(pm_op op, pumice_type operand, pumice_type result, const pm_scalar *args,
+                     int64_t spacing, int64_t count, pm_scalar *results);
+
 // What a reduction by ADD, MUL, MIN, MAX, AND or OR gives for no elements.
 pm_scalar pm_op_identity(pm_op op, pumice_type type);
 

@@ -65,16 +65,13 @@ static void compute_concat(pm_value value, const pm_row_source *sources, const t
 static void compute_map(pm_value value, const pm_row_source *sources, const target *out)
 {
     pumice_type operand_type = value->sources[value->source_count - 1]->type;
-    pm_scalar operands[3][PM_ROW_LENGTH], args[3];
+    pm_scalar args[3 * PM_ROW_LENGTH];
     for (pm_row row = long_rows(&value->shape); row.length; pm_next_row(&row)) {
-        for (int k = 0; k < value->source_count; k++)
-            pm_load_row(&sources[k], &row, operands[k]);
-        for (int64_t i = 0; i < row.length; i++) {
-            for (int k = 0; k < value->source_count; k++)
-                args[k] = operands[k][i];
-            operands[0][i] = pm_op_apply(value->op, operand_type, value->type, args);
-        }
-        store_row(out, &row, 0, operands[0]);
+        for (int64_t k = 0; k < value->source_count; k++)
+            pm_load_row(&sources[k], &row, args + k * PM_ROW_LENGTH);
+        pm_op_apply_run(value->op, operand_type, value->type, args, PM_ROW_LENGTH, row.length,
+                        args);
+        store_row(out, &row, 0, args);
     }
 }
 

@@ -69,32 +69,67 @@ static void clip(int64_t position, int64_t step, int64_t size, int64_t *first, i
         *end = pm_ceil_div(size - position, step);
 }
 
+// Folding reads whole models, so the common types have loops of their own.
+#define LOAD_EACH(element_type, field)                                              \
+    for (int64_t i = 0; i < count; i++) {                                           \
+        element_type element;                                                       \
+        size_t at = (size_t)(place.at + i * place.stride);                          \
+        memcpy(&element, (const char *)data + at * sizeof element, sizeof element); \
+        elements[i].field = element;                                                \
+    }
+
+#define STORE_EACH(element_type, field)                                                        \
+    for (int64_t i = 0; i < count; i++) {                                                      \
+        ((element_type *)data)[place.at + i * place.stride] = (element_type)elements[i].field; \
+    }
+
 static void load_run(pumice_type type, const void *data, pm_row_place place, pm_scalar *elements,
                      int64_t count)
 {
-    if (type != PUMICE_FLOAT32) {
+    switch (type) {
+    case PUMICE_FLOAT32:
+        LOAD_EACH(float, f)
+        break;
+    case PUMICE_INT64:
+        LOAD_EACH(int64_t, i)
+        break;
+    case PUMICE_INT32:
+        LOAD_EACH(int32_t, i)
+        break;
+    case PUMICE_INT8:
+        LOAD_EACH(int8_t, i) // NOLINT(bugprone-signed-char-misuse,cert-str34-c): a number
+        break;
+    case PUMICE_UINT8:
+        LOAD_EACH(uint8_t, i)
+        break;
+    default:
         for (int64_t i = 0; i < count; i++)
             elements[i] = pm_element_load(type, data, place.at + i * place.stride);
-        return;
-    }
-    for (int64_t i = 0; i < count; i++) {
-        float element;
-        memcpy(&element, (const char *)data + (place.at + i * place.stride) * sizeof element,
-               sizeof element);
-        elements[i].f = element;
     }
 }
 
 void pm_store_run(pumice_type type, void *data, pm_row_place place, const pm_scalar *elements,
                   int64_t count)
 {
-    if (type != PUMICE_FLOAT32) {
+    switch (type) {
+    case PUMICE_FLOAT32:
+        STORE_EACH(float, f)
+        break;
+    case PUMICE_INT64:
+        STORE_EACH(int64_t, i)
+        break;
+    case PUMICE_INT32:
+        STORE_EACH(uint32_t, i)
+        break;
+    case PUMICE_BOOL:
+    case PUMICE_INT8:
+    case PUMICE_UINT8:
+        STORE_EACH(uint8_t, i)
+        break;
+    default:
         for (int64_t i = 0; i < count; i++)
             pm_element_store(type, data, place.at + i * place.stride, elements[i]);
-        return;
     }
-    for (int64_t i = 0; i < count; i++)
-        ((float *)data)[place.at + i * place.stride] = (float)elements[i].f;
 }
 
 void pm_load_row(const pm_row_source *source, const pm_row *row, pm_scalar *elements)
