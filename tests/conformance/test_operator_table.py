@@ -21,7 +21,8 @@ def table(operators):
 
 
 def generated():
-    operators = diagnostics.operators()
+    # The "mnn" domain is what that format's reader translates into, and no ONNX file has it.
+    operators = [operator for operator in diagnostics.operators() if operator.domain != "mnn"]
     sections = [
         f"## {f'`{domain}`' if domain else 'The standard domain'}\n\n{table(members)}"
         for domain, members in itertools.groupby(operators, lambda operator: operator.domain)
