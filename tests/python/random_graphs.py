@@ -1,4 +1,4 @@
-"""Seeded random ONNX graphs of views, broadcasts, reductions, products and windows.
+"""Seeded random ONNX graphs of views, broadcasts, reductions, products, windows and branches.
 
 Values are shared between nodes, and outputs repeat. What could turn a rounding error into a large
 one, such as ArgMax, is applied only to values that are exact. `python random_graphs.py SEED`
@@ -211,6 +211,38 @@ class Generator:
         total = self.add("CumSum", [x, self.ints(axis)], x.shape, **options)
         return self.add("Div", [total, self.weight(np.float32(x.shape[axis]))], x.shape)
 
+    def make_branch(self, x):
+        test = self.random.choice([value for value in self.values if value.exact])
+        flat = self.add("Reshape", [test, self.ints([-1])], [math.prod(test.shape)], True)
+        first = self.add("Gather", [flat, self.ints(0)], (), True)
+        condition = self.add("Less", [first, self.weight(np.float32(0))], (), True)
+        branches = {}
+        for key, op_type in (("then_branch", "Add"), ("else_branch", "Max")):
+            name = f"{condition.name}_{key}"
+            node = helper.make_node(op_type, [x.name, self.partner(x.shape).name], [name])
+            result = helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, x.shape)
+            branches[key] = helper.make_graph([node], key, [], [result])
+        return self.add("If", [condition], x.shape, **branches)
+
+    def make_selection(self, x):
+        """The planner cannot know how many are kept, though it is the same in every run."""
+        axis = self.random.randrange(x.rank)
+        mask = self.numbers.integers(0, 2, x.shape[axis])
+        mask[self.random.randrange(len(mask))] = 1
+        count = int(mask.sum())
+        found = self.add("NonZero", [self.leaf(mask)], (1, count), True)
+        picks = self.add("Squeeze", [found, self.ints([0])], (count,), True)
+        return self.add("Gather", [x, picks], with_size(x.shape, axis, count), True, axis=axis)
+
+    def make_double(self, x):
+        """A GPU leaves this to the CPU."""
+        wide = [
+            self.add("Cast", [value], x.shape, to=onnx.TensorProto.DOUBLE)
+            for value in (x, self.partner(x.shape))
+        ]
+        total = self.add("Add", wide, x.shape)
+        return self.add("Cast", [total], x.shape, to=onnx.TensorProto.FLOAT)
+
     def make_product(self, x):
         if x.rank < 2:
             return None
@@ -272,7 +304,8 @@ class Generator:
         """An open first dimension makes for kernels that are not specialised."""
         results = [self.values[-1], *self.random.choices(self.values, k=self.random.randint(0, 3))]
         copies = [self.add("Identity", [value], value.shape) for value in results]
-        used = {name for node in self.nodes for name in node.input}
+        inner = [inner for node in self.nodes for a in node.attribute for inner in a.g.node]
+        used = {name for node in self.nodes + inner for name in node.input}
         self.feed = {name: array for name, array in self.feed.items() if name in used}
         is_open = self.chance(0.5)
         inputs = [

@@ -12,11 +12,13 @@ BATCH = 100
 def check(seed, device):
     proto, feed = generate(seed)
     data = proto.SerializeToString()
-    got = pumice.InferenceSession(data, device=device).run(None, feed)
-    for ours, right in zip(got, onnxruntime_session(data).run(None, feed), strict=True):
-        # The inputs are near 1, so a result that cancels to less still has their rounding errors.
-        limit = 1e-4 * max(1, np.abs(right).max())
-        np.testing.assert_allclose(ours, right, rtol=0, atol=limit, strict=True)
+    session, peer = pumice.InferenceSession(data, device=device), onnxruntime_session(data)
+    negated = {name: np.asarray(-x) if x.dtype.kind == "f" else x for name, x in feed.items()}
+    for inputs in (feed, negated, feed):
+        for ours, right in zip(session.run(None, inputs), peer.run(None, inputs), strict=True):
+            # The inputs are near 1, so a result that cancels to less has their rounding errors.
+            limit = 1e-4 * max(1, np.abs(right).max())
+            np.testing.assert_allclose(ours, right, rtol=0, atol=limit, strict=True)
 
 
 def check_all(seeds, device):
