@@ -10,13 +10,24 @@ enum {
 
 typedef struct visitor {
     pm_arena *arena;
-    bool with_names;
     pm_inventory *inventory;
     PM_LIST(const pm_model_graph *) graphs;
-    pm_table seen; // functions and missing operators
+    pm_table seen;       // functions and missing operators
+    pm_table fp32_nodes; // by name: a flag that says that the node was found
     pm_text missing;
     size_t missing_count, listed_count;
 } visitor;
+
+static pm_key address_key(const void *object)
+{
+    uintptr_t address = (uintptr_t)object;
+    return pm_hash((pm_key){0}, &address, sizeof address);
+}
+
+const pm_meaning *pm_meanings(const pm_inventory *inventory, const pm_model_graph *graph)
+{
+    return pm_table_get(&inventory->meanings, address_key(graph));
+}
 
 static void add_weights(visitor *v, const pm_array *array)
 {
@@ -38,8 +49,7 @@ static bool visit_attributes(visitor *v, const pm_attribute *attributes, size_t 
 
 static bool visit_function(visitor *v, const pm_model_function *function)
 {
-    uintptr_t address = (uintptr_t)function;
-    pm_key key = pm_hash((pm_key){0}, &address, sizeof address);
+    pm_key key = address_key(function);
     return pm_table_get(&v->seen, key) || (pm_table_put(&v->seen, key, function) &&
                                            PM_PUSH(v->arena, &v->graphs, &function->body));
 }
@@ -60,44 +70,64 @@ static bool list_missing(visitor *v, const pm_model_node *node)
     return pm_table_put(&v->seen, key, node) && !v->missing.failed;
 }
 
-static bool visit_node(visitor *v, const pm_model_graph *graph, const pm_model_node *node)
+static bool visit_node(visitor *v, const pm_model_graph *graph, const pm_model_node *node,
+                       pm_meaning *meaning)
 {
-    if (v->with_names &&
-        !pm_table_put(&v->inventory->node_names, pm_string_key(pm_node_name(graph, node)), node))
-        return false;
+    bool *found = pm_table_get(&v->fp32_nodes, pm_string_key(pm_node_name(graph, node)));
+    if (found)
+        meaning->keep_fp32 = *found = true;
     if (!visit_attributes(v, node->attributes, node->attribute_count))
         return false;
     if (node->function)
         return visit_function(v, node->function);
-    return pm_find_control(node) || pm_find_operator(node->domain, node->op_type, node->opset) ||
-           list_missing(v, node);
+    meaning->control = pm_find_control(node);
+    meaning->op = pm_find_operator(node->domain, node->op_type, node->opset);
+    return meaning->control || meaning->op || list_missing(v, node);
 }
 
-pumice_status pm_take_inventory(pm_arena *arena, const pm_model *model, bool with_names,
-                                pm_inventory *inventory, pumice_error *err)
+static bool visit_graph(visitor *v, const pm_model_graph *graph)
 {
-    *inventory = (pm_inventory){.node_names = pm_table_in_arena(arena)};
-    visitor v = {arena, with_names, inventory, .seen = pm_table_in_arena(arena),
-                 .missing = pm_text_make(arena)};
-    if (!PM_PUSH(arena, &v.graphs, &model->graph))
-        return pm_out_of_memory(err);
+    for (size_t i = 0; i < graph->weight_count; i++)
+        add_weights(v, &graph->weights[i].array);
+    pm_meaning *meanings = PM_NEW(v->arena, pm_meaning, graph->node_count);
+    bool room = meanings && pm_table_put(&v->inventory->meanings, address_key(graph), meanings);
+    for (size_t i = 0; room && i < graph->node_count; i++)
+        room = visit_node(v, graph, &graph->nodes[i], &meanings[i]);
+    return room;
+}
 
-    for (size_t g = 0; g < v.graphs.count; g++) {
-        const pm_model_graph *graph = v.graphs.items[g];
-        for (size_t i = 0; i < graph->weight_count; i++)
-            add_weights(&v, &graph->weights[i].array);
-        for (size_t i = 0; i < graph->node_count; i++) {
-            if (!visit_node(&v, graph, &graph->nodes[i]))
-                return pm_out_of_memory(err);
-        }
-    }
-
-    if (v.missing_count == 0)
-        return PUMICE_OK;
-    if (v.missing_count > v.listed_count)
-        pm_text_printf(&v.missing, " and %zu more", v.missing_count - v.listed_count);
-    if (v.missing.failed)
+static pumice_status refuse_missing(visitor *v, pumice_error *err)
+{
+    if (v->missing_count > v->listed_count)
+        pm_text_printf(&v->missing, " and %zu more", v->missing_count - v->listed_count);
+    if (v->missing.failed)
         return pm_out_of_memory(err);
     return pm_fail(err, PUMICE_UNSUPPORTED, "unsupported operator%s: %s",
-                   v.missing_count > 1 ? "s" : "", v.missing.data);
+                   v->missing_count > 1 ? "s" : "", v->missing.data);
+}
+
+pumice_status pm_take_inventory(pm_arena *arena, const pm_model *model,
+                                const char *const *fp32_nodes, size_t fp32_node_count,
+                                pm_inventory *inventory, pumice_error *err)
+{
+    *inventory = (pm_inventory){.meanings = pm_table_in_arena(arena)};
+    visitor v = {arena, inventory, .seen = pm_table_in_arena(arena),
+                 .fp32_nodes = pm_table_in_arena(arena), .missing = pm_text_make(arena)};
+    bool *found = PM_NEW(arena, bool, fp32_node_count);
+    bool room = found && PM_PUSH(arena, &v.graphs, &model->graph);
+    for (size_t i = 0; room && i < fp32_node_count; i++)
+        room = pm_table_put(&v.fp32_nodes, pm_string_key(fp32_nodes[i]), &found[i]);
+    for (size_t i = 0; room && i < v.graphs.count; i++)
+        room = visit_graph(&v, v.graphs.items[i]);
+    if (!room)
+        return pm_out_of_memory(err);
+    if (v.missing_count)
+        return refuse_missing(&v, err);
+
+    for (size_t i = 0; i < fp32_node_count; i++) {
+        if (!*(bool *)pm_table_get(&v.fp32_nodes, pm_string_key(fp32_nodes[i])))
+            return pm_fail(err, PUMICE_INVALID_ARGUMENT, "the model has no node named \"%s\"",
+                           fp32_nodes[i]);
+    }
+    return PUMICE_OK;
 }

@@ -1,18 +1,29 @@
-// What a model asks of the library, found before anything is lowered.
+// What a model asks of the library, found once, before anything is lowered.
 #ifndef PUMICE_RUNTIME_INVENTORY_H
 #define PUMICE_RUNTIME_INVENTORY_H
 
 #include "base/table.h"
 #include "model/model.h"
 
+// How a node is lowered. It has one of the two, or calls one of the model's functions.
+typedef struct pm_meaning {
+    const struct pm_operator *op;
+    const struct pm_control *control;
+    bool keep_fp32;
+} pm_meaning;
+
 typedef struct pm_inventory {
+    pm_table meanings; // by graph
     uint64_t weight_bytes;
-    pm_table node_names; // by pm_string_key of pm_node_name; filled only on request
 } pm_inventory;
 
 // Visits the main graph with the subgraphs and functions that it reaches. If they have operators
-// that the library lacks, it fails and lists them all.
-pumice_status pm_take_inventory(pm_arena *arena, const pm_model *model, bool with_names,
+// that the library lacks, it fails and lists them all. `fp32_nodes` go by pm_node_name.
+pumice_status pm_take_inventory(pm_arena *arena, const pm_model *model,
+                                const char *const *fp32_nodes, size_t fp32_node_count,
                                 pm_inventory *inventory, pumice_error *err);
+
+// One for each of the graph's nodes.
+const pm_meaning *pm_meanings(const pm_inventory *inventory, const pm_model_graph *graph);
 
 #endif

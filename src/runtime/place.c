@@ -24,7 +24,8 @@ static bool is_worth_a_gpu(const pumice_session *session, const pm_piece *piece)
         bool reduces = value->kind == PM_CONTRACT || value->kind == PM_REDUCE;
         operations += (double)pm_count(reduces ? value->sources[0] : value);
     }
-    return operations >= worthwhile_operations || session->weight_bytes >= worthwhile_weight_bytes;
+    return operations >= worthwhile_operations ||
+           session->inventory.weight_bytes >= worthwhile_weight_bytes;
 }
 
 static pumice_status settle(pumice_session *session, const pm_piece *piece, pumice_error *err)

@@ -2,7 +2,6 @@
 #include "runtime/session.h"
 
 #include "runtime/arguments.h"
-#include "runtime/inventory.h"
 
 // Has no outputs yet.
 static pumice_status open_session(pumice_device *device, pumice_model *model, pumice_session **out,
@@ -19,7 +18,6 @@ static pumice_status open_session(pumice_device *device, pumice_model *model, pu
         .main.body.graph = &model->content.graph,
         .plans = pm_plans_make(&device->allocator),
     };
-    session->fp32_nodes = pm_table_in_arena(&session->arena);
     return PUMICE_OK;
 }
 
@@ -36,6 +34,8 @@ static pumice_status check_options(const pumice_session_options *options, pumice
         return pm_fail(err, PUMICE_INVALID_ARGUMENT, "the reserved option must be zero");
     PM_REQUIRE(err, options->output_names || !options->output_count, "output_names");
     PM_REQUIRE(err, options->fp32_nodes || !options->fp32_node_count, "fp32_nodes");
+    for (size_t i = 0; i < options->fp32_node_count; i++)
+        PM_REQUIRE(err, options->fp32_nodes[i], "a node's name");
     return PUMICE_OK;
 }
 
@@ -92,22 +92,6 @@ static pumice_status choose_outputs(pm_arena *scratch, pumice_session *session,
     return expect_tensors(graph->outputs, count, "output", err);
 }
 
-static pumice_status choose_fp32_nodes(pumice_session *session, const pm_inventory *inventory,
-                                       const pumice_session_options *options, pumice_error *err)
-{
-    for (size_t i = 0; i < options->fp32_node_count; i++) {
-        const char *name = options->fp32_nodes[i];
-        PM_REQUIRE(err, name, "a node's name");
-        const void *node = pm_table_get(&inventory->node_names, pm_string_key(name));
-        if (!node)
-            return pm_fail(err, PUMICE_INVALID_ARGUMENT, "the model has no node named \"%s\"",
-                           name);
-        if (!pm_table_put(&session->fp32_nodes, pm_string_key(name), node))
-            return pm_out_of_memory(err);
-    }
-    return PUMICE_OK;
-}
-
 static bool has_fixed_shapes(const pm_model_graph *graph)
 {
     bool fixed = true;
@@ -125,11 +109,10 @@ static pumice_status configure(pm_arena *scratch, pumice_session *session,
 {
     pumice_device *device = session->device;
     const pm_model *model = &session->model->content;
-    pm_inventory inventory;
-    PM_TRY(pm_take_inventory(scratch, model, options->fp32_node_count > 0, &inventory, err));
+    PM_TRY(pm_take_inventory(&session->arena, model, options->fp32_nodes, options->fp32_node_count,
+                             &session->inventory, err));
     PM_TRY(expect_tensors(model->graph.inputs, model->graph.input_count, "input", err));
     PM_TRY(choose_outputs(scratch, session, options, err));
-    PM_TRY(choose_fp32_nodes(session, &inventory, options, err));
 
     session->precision = options->precision;
     session->compile = (pm_compile_options){
@@ -141,7 +124,6 @@ static pumice_status configure(pm_arena *scratch, pumice_session *session,
     };
     session->reference = device->modes.reference;
     session->fixed_shapes = has_fixed_shapes(&model->graph);
-    session->weight_bytes = inventory.weight_bytes;
     session->settled = device->choice != PM_CHOOSE_AUTO;
     return session->settled ? pm_device_gpu(device, &session->gpu, err) : PUMICE_OK;
 }
@@ -187,7 +169,7 @@ pumice_status pm_session_derive(const pumice_session *like, bool reference, cons
     session->main.output_count = output_count;
     session->precision = like->precision;
     session->compile = like->compile;
-    session->fp32_nodes = like->fp32_nodes;
+    session->inventory = like->inventory;
     session->reference = reference || like->reference;
     session->fixed_shapes = like->fixed_shapes;
     session->settled = true;

@@ -22,10 +22,9 @@ struct pumice_session {
     pm_routine main;
     pumice_precision precision;
     pm_compile_options compile;
-    pm_table fp32_nodes;
+    pm_inventory inventory;
     bool reference;
     bool fixed_shapes;
-    uint64_t weight_bytes;
 
     bool settled;    // on a GPU or on the CPU
     pm_backend *gpu; // NULL on the CPU

@@ -435,7 +435,7 @@ pumice_status pm_trace(pm_call *call, bool keep)
     pm_arena arena = pm_arena_make(&session->device->allocator);
     tracer t = {
         .walk = {.builder = pm_builder_make(&arena, call->run->err),
-                 .fp32_nodes = &session->fp32_nodes,
+                 .inventory = &session->inventory,
                  .iterate = iterate},
         .call = call,
         .keep = keep,

@@ -170,7 +170,8 @@ static pm_node bind_node(pm_builder *b, const pm_frame *frame, const pm_model_no
     return node;
 }
 
-static void lower_node(pm_walk *walk, pm_frame *frame, const pm_model_node *source)
+static void lower_node(pm_walk *walk, pm_frame *frame, const pm_model_node *source,
+                       const pm_meaning *meaning)
 {
     pm_builder *b = &walk->builder;
     if (++walk->nodes_lowered > PM_MAX_NODES)
@@ -180,26 +181,19 @@ static void lower_node(pm_walk *walk, pm_frame *frame, const pm_model_node *sour
     if (pm_failed(b))
         return;
 
-    const char *name = pm_node_name(frame->graph, source);
     pm_scope inner = frame->scope;
-    if (walk->fp32_nodes->count && pm_table_get(walk->fp32_nodes, pm_string_key(name)))
-        inner.keep_fp32 = true;
-    pm_begin_origin(b, name, source->op_type);
+    inner.keep_fp32 |= meaning->keep_fp32;
+    pm_begin_origin(b, pm_node_name(frame->graph, source), source->op_type);
     b->keep_fp32 = inner.keep_fp32;
     walk->node = source;
 
-    const pm_control *control = pm_find_control(source);
-    if (source->function) {
+    node.op = meaning->op;
+    if (source->function)
         call_function(walk, source->function, inner, &node);
-    } else if (control) {
-        control->lower(&(pm_control_node){walk, frame, inner, &node});
-    } else {
-        node.op = pm_find_operator(source->domain, source->op_type, source->opset);
-        if (node.op)
-            pm_lower_node(b, &node);
-        else
-            pm_unsupported(b, "pumice lacks this operator");
-    }
+    else if (meaning->control)
+        meaning->control->lower(&(pm_control_node){walk, frame, inner, &node});
+    else
+        pm_lower_node(b, &node);
     for (size_t i = 0; i < node.output_count; i++)
         bind(walk, frame, source->outputs[i], node.outputs[i]);
 }
@@ -240,10 +234,11 @@ void pm_walk_graph(pm_walk *walk, const pm_graph_call *call, pm_operand *outputs
     if (!frame)
         return;
 
+    const pm_meaning *meanings = pm_meanings(walk->inventory, call->graph);
     for (; frame->position < frame->graph->node_count; frame->position++) {
         const pm_model_node *node = &frame->graph->nodes[frame->position];
         if (is_needed(frame->needed_until, node))
-            lower_node(walk, frame, node);
+            lower_node(walk, frame, node, &meanings[frame->position]);
         if (pm_failed(b)) {
             pm_fail_in_node(b->err, b->status, node);
             return;

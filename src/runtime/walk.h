@@ -3,8 +3,8 @@
 #ifndef PUMICE_RUNTIME_WALK_H
 #define PUMICE_RUNTIME_WALK_H
 
-#include "base/table.h"
 #include "ops/operator.h"
+#include "runtime/inventory.h"
 
 // What a graph inherits from the nodes around it.
 typedef struct pm_scope {
@@ -34,7 +34,7 @@ struct pm_iteration;
 
 typedef struct pm_walk {
     pm_builder builder;
-    const pm_table *fp32_nodes; // by pm_string_key of pm_node_name
+    const pm_inventory *inventory;
     // Plans the rest of a loop as one step that repeats at run time. See control.h.
     void (*iterate)(struct pm_walk *walk, const struct pm_iteration *iteration);
 
