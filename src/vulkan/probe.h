@@ -4,7 +4,7 @@
 
 #include "vulkan/device.h"
 
-// Sets `caps.matrix_quads` and the matrix tier's name, from the cache if the answer is there.
+// Sets `caps.matrix_quads` and `caps.quad_orders`, from the cache if the answer is there.
 pumice_status pm_vk_probe(pm_vk_device *device, pumice_error *err);
 
 #endif

@@ -27,12 +27,12 @@ static pumice_status warm_up(pm_vk_commands *commands, pumice_error *err)
     pm_vk_device *device = commands->device;
     double seconds = 0.5;
     uint64_t bytes = 8 << 20;
-    if (device->backend.info.kind == PUMICE_DEVICE_DISCRETE_GPU) {
+    if (device->backend.info.kind == PUMICE_DEVICE_SOFTWARE_GPU || device->options.testing.clamp) {
+        seconds = 0.0; // such times say nothing of a GPU anyway
+        bytes = PM_VK_ALIGNMENT;
+    } else if (device->backend.info.kind == PUMICE_DEVICE_DISCRETE_GPU) {
         seconds = 2.0;
         bytes = 64 << 20;
-    } else if (device->backend.info.kind == PUMICE_DEVICE_SOFTWARE_GPU) {
-        seconds = 0.0;
-        bytes = PM_VK_ALIGNMENT;
     }
 
     pm_vk_slice *slice;

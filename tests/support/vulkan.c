@@ -49,6 +49,11 @@ int keep_driver_loaded(void **state)
     return 0;
 }
 
+const pumice_device_info *kept_device(void)
+{
+    return &keeper->info;
+}
+
 int let_driver_go(void **state)
 {
     (void)state;

@@ -23,6 +23,7 @@ void close_under_test(pm_backend *backend);
 // not load the driver and build glslang's tables each time.
 int keep_driver_loaded(void **state);
 int let_driver_go(void **state);
+const pumice_device_info *kept_device(void);
 
 // Begins a trial of a small graph with weights and three stages, over `rows` rows of 24 floats.
 // Its input is read by a product, and its output has 16 floats a row.

@@ -30,8 +30,8 @@ static const VkMemoryType memory_types[MOCK_MEMORY_TYPES] = {
     {0, 1}, {LOCAL, 0}, {COHERENT, 1}, {CACHED, 1}, {LOCAL | COHERENT, 0},
 };
 
-// The real type that stands behind them all.
-static uint32_t real_type;
+// The real types that stand behind those that the host can map, and behind the others.
+static uint32_t real_mappable, real_local;
 
 typedef struct allocation {
     VkDeviceMemory memory;
@@ -56,6 +56,8 @@ GetPhysicalDeviceProperties(VkPhysicalDevice device, VkPhysicalDeviceProperties 
     real.GetPhysicalDeviceProperties(device, properties);
     if (mock.discrete)
         properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+    if (mock.software)
+        properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_CPU;
     if (mock.vendor)
         properties->vendorID = mock.vendor;
 }
@@ -66,9 +68,11 @@ GetPhysicalDeviceMemoryProperties(VkPhysicalDevice device, VkPhysicalDeviceMemor
     real.GetPhysicalDeviceMemoryProperties(device, memory);
     if (!mock.discrete)
         return;
-    for (uint32_t type = 0; type < memory->memoryTypeCount; type++)
-        if ((memory->memoryTypes[type].propertyFlags & (LOCAL | COHERENT)) == (LOCAL | COHERENT))
-            real_type = type;
+    for (uint32_t type = memory->memoryTypeCount; type-- > 0;) {
+        VkMemoryPropertyFlags flags = memory->memoryTypes[type].propertyFlags;
+        real_mappable = (flags & COHERENT) == COHERENT ? type : real_mappable;
+        real_local = flags & LOCAL ? type : real_local;
+    }
     *memory = (VkPhysicalDeviceMemoryProperties){
         .memoryTypeCount = MOCK_MEMORY_TYPES,
         .memoryHeapCount = 2,
@@ -101,7 +105,8 @@ static VkResult allocate_memory(VkDevice device, const VkMemoryAllocateInfo *inf
     if (mock.full_types >> info->memoryTypeIndex & 1)
         return VK_ERROR_OUT_OF_DEVICE_MEMORY;
     VkMemoryAllocateInfo changed = *info;
-    changed.memoryTypeIndex = real_type;
+    changed.memoryTypeIndex =
+        memory_types[info->memoryTypeIndex].propertyFlags & VISIBLE ? real_mappable : real_local;
     VkResult result = real.AllocateMemory(device, &changed, callbacks, memory);
     if (result == VK_SUCCESS)
         *find_allocation(VK_NULL_HANDLE) =

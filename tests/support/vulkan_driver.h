@@ -24,6 +24,8 @@ typedef struct mock_driver {
     bool discrete;
     uint32_t full_types; // a bit for each type that is out of memory
     long allocations_of[MOCK_MEMORY_TYPES];
+
+    bool software;   // poses as a driver on the CPU, which is timed without warming
     uint32_t vendor; // if not 0
 
     // If not NULL, every shader module is made from this instead.

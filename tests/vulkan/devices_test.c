@@ -78,8 +78,8 @@ static void matrices_can_be_turned_down(void **state)
     close_under_test(backend);
 }
 
-// Probes a device as if it had the matrices that the probe asks about. A stand-in shader answers
-// 1 in every lane but `odd_lane`.
+// Probes a device as if it had the matrices that the probe asks about. A stand-in shader gives
+// the same answer in every lane but `odd_lane`.
 static bool probe_with_stand_in(const char *folder, int odd_lane)
 {
     mock = (mock_driver){.discrete = true};
@@ -98,13 +98,14 @@ static bool probe_with_stand_in(const char *folder, int odd_lane)
     device->caps.subgroup_size = 32;
 
     pm_arena arena = pm_arena_make(NULL);
-    pm_vk_shader stand_in = {pm_arena_printf(
-        &arena,
-        "#version 450\n"
-        "layout(local_size_x = 64) in;\n"
-        "layout(binding = 0) buffer Answer { uint words[]; };\n"
-        "void main() { uint i = gl_LocalInvocationID.x %% 32; words[i] = uint(i != %d); }\n",
-        odd_lane)};
+    pm_vk_shader stand_in = {
+        pm_arena_printf(&arena,
+                        "#version 450\n"
+                        "layout(local_size_x = 64) in;\n"
+                        "layout(binding = 0) buffer Answer { uint words[32][3]; };\n"
+                        "void main() { uint i = gl_LocalInvocationID.x %% 32;\n"
+                        "words[i] = uint[](1, 2, i == %d ? 4 : 3); }\n",
+                        odd_lane)};
     pm_vk_bytes spirv;
     assert_int_equal(pm_vk_compile_glsl(&device->compiler, &arena, &stand_in, &spirv, NULL),
                      PUMICE_OK);
@@ -114,7 +115,7 @@ static bool probe_with_stand_in(const char *folder, int odd_lane)
     if (pm_vk_probe(device, &err) != PUMICE_OK)
         fail_msg("%s", err.message);
     bool quads = device->caps.matrix_quads;
-    assert_string_equal(backend->info.matrix_tier, quads ? "khr+quads" : "khr");
+    assert_int_equal(device->caps.quad_orders[2], quads ? 3 : 0);
     close_under_test(backend);
     assert_int_equal(mock.live_objects, 0);
     pm_arena_release(&arena);

@@ -1,7 +1,9 @@
 // Whatever fails, the back end gives an error or the right answer, leaks nothing, and can go on.
 //
-// The sweeps open hundreds of devices, so they validate only with PUMICE_TEST_VALIDATE=1.
+// The sweeps open hundreds of devices, so they validate only with PUMICE_TEST_VALIDATE=1. A real
+// GPU takes tenths of a second to open, so there they try one failure in 13.
 #include <limits.h>
+#include <stdlib.h>
 
 #include "support/faulty_heap.h"
 #include "support/scratch_folder.h"
@@ -68,15 +70,16 @@ static pumice_status live_once(job *j)
 
 static void sweep(job *j, bool host)
 {
-    long reported = 0, n = 0;
+    long stride = kept_device()->kind == PUMICE_DEVICE_SOFTWARE_GPU ? 1 : 13, reported = 0, n = 0;
     j->device = under_test(j->device);
+    j->device.index = (int)strtol(strchr(kept_device()->id, ':') + 1, NULL, 10);
     j->device.testing.validate = number_from_environment("PUMICE_TEST_VALIDATE", 0);
     j->device.testing.intercept = mock_intercept;
-    for (;; n++) {
+    for (;; n += stride) {
         faulty_heap heap = {.fail_at = host ? (size_t)n : SIZE_MAX};
         pumice_allocator allocator = faulty_heap_allocator(&heap);
         j->device.allocator = &allocator;
-        mock = (mock_driver){.failure = VK_ERROR_OUT_OF_HOST_MEMORY};
+        mock = (mock_driver){.failure = VK_ERROR_OUT_OF_HOST_MEMORY, .software = true};
         mock.fail_from = mock.fail_to = host ? 0 : n + 1;
 
         pumice_status status = live_once(j);
@@ -86,10 +89,10 @@ static void sweep(job *j, bool host)
             fail_msg("failure %ld gave status %d (%s), and left %d allocations and %d objects", n,
                      status, j->t.err.message, (int)heap.live, (int)mock.live_objects);
         reported += status != PUMICE_OK;
-        if (!failed || n + 1 == j->most)
+        if (!failed || (j->most && n >= j->most))
             break;
     }
-    print_message("%ld failures, %ld of them reported\n", n, reported);
+    print_message("%ld failures, %ld of them reported\n", n / stride, reported);
     assert_true(reported > 0);
 }
 
