@@ -29,3 +29,5 @@ foreach(source ${tests})
     target_link_libraries(${name} PRIVATE ${test_libraries})
     add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
+
+add_subdirectory(fuzz)

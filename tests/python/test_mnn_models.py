@@ -20,7 +20,7 @@ WEIGHTS = {
 }
 
 
-def compare_converted(source, arrays, device, folder, options=(), tolerance=TOLERANCE["fp32"]):
+def compare_converted(source, arrays, device, folder, options=()):
     """Gives the session, or None if the wheel cannot convert or run the model."""
     target = folder / "model.mnn"
     if not mnn_wheel.convert(source, target, *options):
@@ -31,7 +31,8 @@ def compare_converted(source, arrays, device, folder, options=(), tolerance=TOLE
     if expected is None:
         return None
     session = pumice.InferenceSession(target, device=device)
-    assert_close(session.run(outputs, mnn_wheel.feed_for(session, feed)), expected, tolerance)
+    got = session.run(outputs, mnn_wheel.feed_for(session, feed))
+    assert_close(got, expected, TOLERANCE["fp32"])
     return session
 
 
@@ -164,12 +165,22 @@ def test_recurrent_layers(cell, gates, options, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("weights", WEIGHTS)
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [name for name in MODELS if name != "magika"])
 def test_converted_models(shared, name, weights, device, tmp_path):
     folder = shared / "models" / name
     feed = tensors(folder / "test_data_set_0", "input")
     if not compare_converted(folder / "model.onnx", feed, device, tmp_path, WEIGHTS[weights]):
         pytest.skip("MNN cannot convert or run it")
+
+
+@pytest.mark.slow
+def test_converted_magika(shared, device, tmp_path):
+    """MNN's own result is 0.14 from the stored one, so it is no reference here."""
+    folder = shared / "models" / "magika"
+    assert mnn_wheel.convert(folder / "model.onnx", tmp_path / "model.mnn")
+    feed, expected = (tensors(folder / "test_data_set_0", kind) for kind in ("input", "output"))
+    got = pumice.InferenceSession(tmp_path / "model.mnn", device=device).run(list(expected), feed)
+    assert_close(got, list(expected.values()), TOLERANCE["fp32"])
 
 
 def right_answer(got, expected):
