@@ -90,6 +90,18 @@ bool pm_release_pages(const pm_mapped_file *file, const void *data, size_t bytes
     return true;
 }
 
+void pm_prefer_huge_pages(void *data, size_t bytes)
+{
+#if defined(MADV_HUGEPAGE)
+    size_t skip = -(uintptr_t)data % PM_HUGE_PAGE;
+    if (bytes >= skip + PM_HUGE_PAGE)
+        madvise((char *)data + skip, (bytes - skip) / PM_HUGE_PAGE * PM_HUGE_PAGE, MADV_HUGEPAGE);
+#else
+    (void)data;
+    (void)bytes;
+#endif
+}
+
 // Closes the descriptor. Gives 0 or the error's code.
 static int write_all(int descriptor, const char *data, size_t bytes)
 {

@@ -26,6 +26,13 @@ static inline bool pm_file_holds(const pm_mapped_file *file, const void *data, s
 // nothing done, unless the range lies in the file.
 bool pm_release_pages(const pm_mapped_file *file, const void *data, size_t bytes);
 
+enum {
+    PM_HUGE_PAGE = 2 << 20,
+};
+
+// Asks for the whole huge pages within this range of the heap to be such, where the system allows.
+void pm_prefer_huge_pages(void *data, size_t bytes);
+
 // Writes a temporary file beside `path` and renames it, so a reader sees all of it or none.
 pumice_status pm_write_file(const char *path, const void *data, size_t bytes, pumice_error *err);
 

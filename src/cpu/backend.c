@@ -29,6 +29,7 @@ static pm_target target(const pm_backend *backend, pumice_precision precision)
     return (pm_target){
         .small_stores = true,
         .stages_operands = true,
+        .cheap_epilogues = true,
         .vector_length = 1,
         .max_buffers = PM_MAX_STEPS,
     };
@@ -72,7 +73,7 @@ static void free_workspace(pm_workspace *handle)
         return;
     pumice_allocator allocator = workspace->allocator;
     pm_table_release(&workspace->constants);
-    pm_release(&allocator, workspace->memory);
+    pm_release(&allocator, workspace->allocation);
     pm_release(&allocator, workspace);
 }
 

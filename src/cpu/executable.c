@@ -111,7 +111,6 @@ pumice_status pm_cpu_compile(pm_workspace *workspace, pm_program *program,
                              const pm_compile_options *options, pm_executable **out,
                              pumice_error *err)
 {
-    (void)options;
     *out = NULL;
     pm_cpu_workspace *owner = (pm_cpu_workspace *)workspace;
     pm_arena arena = pm_arena_make(&owner->allocator);
@@ -120,7 +119,7 @@ pumice_status pm_cpu_compile(pm_workspace *workspace, pm_program *program,
         return pm_out_of_memory(err);
     *self = (executable){
         .arena = arena,
-        .holdings = {.workspace = owner, .arena = &self->arena},
+        .holdings = {.workspace = owner, .arena = &self->arena, .options = options},
         .program = program,
     };
     pumice_status status = compile(self, program, err);

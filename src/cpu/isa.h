@@ -24,7 +24,12 @@ typedef enum pm_helper {
     PM_HELPER_INT_TO_BOOL,
     PM_HELPER_SIGN_EXTEND, // drops as many upper bits as the second operand says
     // These take any steps.
+    PM_HELPER_INT_TO_LONG, // "long" is int64
+    PM_HELPER_LONG_TO_INT,
+    PM_HELPER_LONG_TO_FLOAT,
+    PM_HELPER_LONG_TO_BOOL,
     PM_HELPER_COPY,
+    PM_HELPER_COPY_WIDE,
     PM_HELPER_READ_INT8,
     PM_HELPER_READ_UINT8,
     PM_HELPER_READ_INT16,
@@ -33,6 +38,35 @@ typedef enum pm_helper {
     PM_HELPER_WRITE_16,
     PM_HELPER_COUNT,
 } pm_helper;
+
+// The steps that a chain may have, in the order that it does them. Activations, normalisations and
+// quantising are mostly such chains. Each link rounds as its step does alone.
+typedef enum pm_chain_link {
+    PM_LINK_TO_FLOAT,
+    PM_LINK_SUBTRACT,
+    PM_LINK_SCALE,
+    PM_LINK_DIVIDE,
+    PM_LINK_FUNCTION, // ROUND, EXP, SIGMOID, TANH or ERF
+    PM_LINK_ADD,
+    PM_LINK_AT_LEAST,
+    PM_LINK_AT_MOST,
+    PM_LINK_TIMES, // of the operands, only this one and PLUS's may have a step
+    PM_LINK_RESCALE,
+    PM_LINK_PLUS,
+    PM_LINK_TO_INT,
+    PM_LINK_SMALL_TO_INT, // of a value that cannot saturate
+    PM_LINK_COUNT,
+} pm_chain_link;
+
+enum {
+    PM_LINKS_WITH_OPERAND =
+        ((1 << PM_LINK_TO_INT) - 1) & ~(1 << PM_LINK_TO_FLOAT | 1 << PM_LINK_FUNCTION),
+};
+
+typedef struct pm_chain {
+    uint32_t links; // a bit for each
+    pm_op function;
+} pm_chain;
 
 // What becomes of a block of sums: out = clamp(sum + bias + residual). Columns are contiguous.
 typedef struct pm_finish {
@@ -58,7 +92,7 @@ typedef struct pm_product {
     // Panels [depth][panel_columns]. The last may be narrower: a whole number of vectors.
     const float *second;
     int64_t rows, columns, depth;
-    // Memory that will be needed next. It is fetched meanwhile, this many bytes for every two k.
+    // Memory that will be needed next. It is fetched meanwhile, this many bytes for every four k.
     uintptr_t ahead;
     int64_t ahead_step;
     pm_finish finish;
@@ -116,8 +150,11 @@ typedef struct pm_isa {
     int lanes; // floats in a vector
     int panel_columns;
 
-    // By pm_op, for float32 and for int32. NULL where there is no vector form.
-    pm_block_function *float_maps[PM_OP_COUNT], *int_maps[PM_OP_COUNT];
+    // By pm_op, for float32, int32 and int64. NULL where there is no vector form.
+    pm_block_function *float_maps[PM_OP_COUNT], *int_maps[PM_OP_COUNT], *long_maps[PM_OP_COUNT];
+    // `in` is the first value, with a step of 1, and then the operand of each link that has one.
+    void (*chain)(pm_chain chain, const pm_block *out, const pm_block *in, int64_t rows,
+                  int64_t columns);
     pm_block_function *helpers[PM_HELPER_COUNT];
     // out = out `op` in, where `out` may repeat along rows, columns or both.
     pm_block_function *float_folds[PM_OP_COUNT], *int_folds[PM_OP_COUNT];

@@ -3,7 +3,13 @@
 #include <stdalign.h>
 
 #include "base/error.h"
+#include "base/platform.h"
 #include "passes/constants.h"
+
+enum {
+    // From this many bytes, as for embeddings, sparing a copy matters more than alignment.
+    LARGE_TABLE = 1 << 20,
+};
 
 typedef struct pm_cpu_constant {
     pm_key key;
@@ -20,6 +26,7 @@ static pumice_status make_constant(pm_cpu_workspace *workspace, pm_key key, size
         made = pm_allocate(&workspace->allocator, sizeof(*made) + bytes);
     if (!made)
         return pm_out_of_memory(err);
+    pm_prefer_huge_pages(made->data, bytes);
     made->key = key;
     made->holders = 0;
 
@@ -58,11 +65,32 @@ static pumice_status fill_buffer(const void *buffer, pm_arena *scratch, void *me
     return pm_constant_fill(scratch, buffer, memory, err);
 }
 
+void *pm_buffer_in_place(const pm_buffer *buffer)
+{
+    pm_value value = buffer->value;
+    bool same = value->kind == PM_CONSTANT && value->type == buffer->storage && !buffer->packing;
+    return same ? (void *)value->data : NULL;
+}
+
+void pm_release_source(const pm_holdings *holdings, const pm_buffer *buffer)
+{
+    const pm_compile_options *options = holdings->options;
+    pm_value value = buffer->value;
+    while (value->source_count > 0)
+        value = value->sources[0];
+    if (value->kind == PM_CONSTANT && value->lasting && options->release_weights)
+        options->release_weights(options->model, value->data,
+                                 pm_type_bytes(value->type, pm_shape_count(&value->shape)));
+}
+
 pumice_status pm_hold_buffer(pm_holdings *holdings, const pm_buffer *buffer, void **memory,
                              pumice_error *err)
 {
-    return pm_hold_constant(holdings, buffer->key, pm_type_bytes(buffer->storage, buffer->count),
-                            fill_buffer, buffer, memory, err);
+    size_t bytes = pm_type_bytes(buffer->storage, buffer->count);
+    *memory = buffer->value->lasting && bytes >= LARGE_TABLE ? pm_buffer_in_place(buffer) : NULL;
+    if (*memory)
+        return PUMICE_OK;
+    return pm_hold_constant(holdings, buffer->key, bytes, fill_buffer, buffer, memory, err);
 }
 
 void pm_holdings_release(pm_holdings *holdings)
@@ -82,11 +110,16 @@ pumice_status pm_workspace_reserve(pm_cpu_workspace *workspace, size_t bytes, pu
 {
     if (workspace->memory && bytes <= workspace->memory_bytes)
         return PUMICE_OK;
-    char *memory = pm_allocate(&workspace->allocator, bytes);
-    if (!memory)
+    // Huge pages spare the address translations of strided reads, and fill caches evenly.
+    size_t page = bytes >= PM_HUGE_PAGE / 2 ? PM_HUGE_PAGE : 1;
+    bytes = (bytes + page - 1) / page * page;
+    char *allocation = pm_allocate(&workspace->allocator, bytes + page);
+    if (!allocation)
         return pm_out_of_memory(err);
-    pm_release(&workspace->allocator, workspace->memory);
-    workspace->memory = memory;
+    pm_release(&workspace->allocator, workspace->allocation);
+    workspace->allocation = allocation;
+    workspace->memory = allocation + -(uintptr_t)allocation % page;
     workspace->memory_bytes = bytes;
+    pm_prefer_huge_pages(workspace->memory, bytes);
     return PUMICE_OK;
 }

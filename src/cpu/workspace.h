@@ -12,7 +12,8 @@ typedef struct pm_cpu_workspace {
     const pm_isa *isa;
     pm_pool *pool;
     pm_table constants;
-    char *memory; // may move whenever an executable is compiled
+    void *allocation;
+    char *memory; // within it; may move whenever an executable is compiled
     size_t memory_bytes;
 } pm_cpu_workspace;
 
@@ -20,6 +21,7 @@ typedef struct pm_cpu_workspace {
 typedef struct pm_holdings {
     pm_cpu_workspace *workspace;
     pm_arena *arena;
+    const pm_compile_options *options; // while compiling
     PM_LIST(struct pm_cpu_constant *) held;
 } pm_holdings;
 
@@ -32,7 +34,13 @@ pumice_status pm_hold_constant(pm_holdings *holdings, pm_key key, size_t bytes,
                                pm_constant_maker *make, const void *context, void **memory,
                                pumice_error *err);
 
-// The same for a constant buffer, as the program lays it out.
+// The constant's bytes in the graph, at whatever alignment, if the buffer is just those; else NULL.
+void *pm_buffer_in_place(const pm_buffer *buffer);
+
+// Says that the buffer's source has been read for the last time.
+void pm_release_source(const pm_holdings *holdings, const pm_buffer *buffer);
+
+// Holds a constant buffer, as the program lays it out.
 pumice_status pm_hold_buffer(pm_holdings *holdings, const pm_buffer *buffer, void **memory,
                              pumice_error *err);
 

@@ -288,8 +288,11 @@ pm_value pm_weights(pm_builder *b, const pm_array *array)
         return pm_stand_in();
     if (pm_type_bytes(array->type, pm_shape_count(&array->shape)) <= SMALL_WEIGHTS)
         return pm_constant(b, array->type, &array->shape, array->data);
-    pm_definition draft = {
-        .kind = PM_CONSTANT, .type = array->type, .shape = array->shape, .data = array->data};
+    pm_definition draft = {.kind = PM_CONSTANT,
+                           .type = array->type,
+                           .shape = array->shape,
+                           .data = array->data,
+                           .lasting = true};
     return intern(b, &draft, (pm_key){(uintptr_t)array->data, 0}, 0);
 }
 
@@ -300,8 +303,11 @@ pm_value pm_retype_constant(pm_builder *b, pm_value constant, pumice_type type,
         return pm_stand_in();
     if (pm_type_bytes(constant->type, pm_count(constant)) <= SMALL_WEIGHTS)
         return pm_constant(b, type, shape, constant->data);
-    pm_definition draft = {
-        .kind = PM_CONSTANT, .type = type, .shape = *shape, .data = constant->data};
+    pm_definition draft = {.kind = PM_CONSTANT,
+                           .type = type,
+                           .shape = *shape,
+                           .data = constant->data,
+                           .lasting = constant->lasting};
     return intern(b, &draft, constant->key, 0);
 }
 

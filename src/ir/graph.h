@@ -76,6 +76,7 @@ typedef struct pm_definition {
     uint32_t axes; // a bit per axis
     bool descending;
     const void *data;            // PM_CONSTANT: row-major in `type`, maybe unaligned
+    bool lasting;                // PM_CONSTANT: `data` is the model's own, and outlives the graph
     const pm_view *view;         // PM_VIEW
     const pm_indexing *indexing; // PM_GATHER, PM_SCATTER
 } pm_definition;

@@ -30,6 +30,9 @@ typedef struct pm_compile_options {
     bool specialise; // sizes may be compiled in; otherwise a new shape should compile nothing
     void (*progress)(void *user, size_t done, size_t total);
     void *progress_user;
+    // May be called for a lasting constant's bytes once they are packed, to spare memory.
+    void (*release_weights)(const void *model, const void *data, size_t bytes);
+    const void *model;
     // For tests: when above 0, each kernel uses that variant of the tuner's full list, counted
     // from 1 and wrapping around.
     int forced_variant;

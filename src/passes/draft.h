@@ -66,7 +66,8 @@ typedef struct pm_facts {
     bool weightless;     // needs no buffer: made of scalars and indices
     double leaf_bytes;   // constants: the size of what it is computed from
     pm_value row_reduce; // a reduction of the same size that it is a map of
-    bool decodes;        // a narrow integer, widened and then perhaps shifted and scaled
+    bool decodes;        // a narrow integer, widened to int32 and perhaps less a zero point
+    bool after_product;  // a contraction, or a map that could be in its kernel
     bool exact;          // feeds an index, so it is never narrowed
     int port;            // the input that it is, or -1
     int buffer;          // that a kernel stores it in, or -1

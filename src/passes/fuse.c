@@ -109,6 +109,9 @@ static bool should_fuse_map(const pm_work *work, pm_value map, const pm_request 
     const pm_facts *facts = &work->facts[map->id];
     bool alone = !facts->requests->next;
     double times = repeats(work, map, request);
+    if (work->target->cheap_epilogues && facts->after_product && map->kind == PM_MAP &&
+        request->draft->kernel.kind != PM_KERNEL_MAP && !facts->decodes)
+        return false;
     if ((alone && times <= 1) || (facts->decodes && work->target->stages_operands))
         return true;
     if (is_operand(map, request))

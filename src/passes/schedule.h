@@ -14,6 +14,8 @@ typedef struct pm_target {
     // Products and windows compute an operand once before they use it, so steps that decode narrow
     // integers are never worth a buffer of their wider result.
     bool stages_operands;
+    // The maps that follow a product cost less in its kernel than in another anchor's.
+    bool cheap_epilogues;
     int vector_length; // rows of temporaries and packed constants are padded to a multiple of this
     int max_buffers;   // in one kernel, the store's included
     // The most elements that one row of a reduction should have; longer ones are done in two

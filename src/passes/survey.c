@@ -54,8 +54,8 @@ static bool decodes(const pm_work *work, pm_value value)
         return work->facts[first->id].decodes;
     if (value->op == PM_OP_CAST)
         return !pm_type_is_float(first->type) && pumice_type_bits(first->type) <= 16 &&
-               pumice_type_bits(value->type) == 32;
-    if (value->op != PM_OP_SUB && value->op != PM_OP_MUL)
+               value->type == PUMICE_INT32;
+    if (value->op != PM_OP_SUB)
         return false;
     pm_value parameter = value->sources[1];
     return work->facts[first->id].decodes && parameter->kind == PM_VIEW &&
@@ -90,6 +90,18 @@ static void survey_value(pm_work *work, pm_value value)
     }
 }
 
+// Needs the counts of uses.
+static void find_product(pm_work *work, pm_value value)
+{
+    pm_facts *facts = &work->facts[value->id];
+    facts->after_product = value->kind == PM_CONTRACT && !value->constant;
+    for (int s = 0; (value->kind == PM_MAP || value->kind == PM_RESHAPE) && s < value->source_count;
+         s++) {
+        const pm_facts *source = &work->facts[value->sources[s]->id];
+        facts->after_product |= source->after_product && source->uses == 1;
+    }
+}
+
 // A stable counting sort. Fusion walks the result backwards, so where two anchors meet it fuses the
 // one with the longer path, and the other runs beside that path.
 static pumice_status sort_by_depth(pm_work *work)
@@ -119,5 +131,7 @@ pumice_status pm_survey(pm_work *work, int id_end)
         work->facts[id] = (pm_facts){.port = -1, .buffer = -1, .inner_axis = -1};
     for (size_t i = 0; i < work->values.count; i++)
         survey_value(work, work->values.items[i]);
+    for (size_t i = 0; i < work->values.count; i++)
+        find_product(work, work->values.items[i]);
     return sort_by_depth(work);
 }

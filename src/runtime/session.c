@@ -104,6 +104,11 @@ static bool has_fixed_shapes(const pm_model_graph *graph)
     return fixed;
 }
 
+static void release_weights(const void *model, const void *data, size_t bytes)
+{
+    pm_model_release_pages(model, data, bytes);
+}
+
 static pumice_status configure(pm_arena *scratch, pumice_session *session,
                                const pumice_session_options *options, pumice_error *err)
 {
@@ -120,6 +125,8 @@ static pumice_status configure(pm_arena *scratch, pumice_session *session,
         .storage = options->storage,
         .progress = options->progress,
         .progress_user = options->progress_user,
+        .release_weights = release_weights,
+        .model = model,
         .forced_variant = device->modes.forced_variant,
     };
     session->reference = device->modes.reference;

@@ -23,6 +23,7 @@ static void try_seeds(pm_value (*build)(trial *), int count, const char *variant
     }
 
 SEEDS(random_map, 200, "blocks")
+SEEDS(random_chain, 1000, "blocks")
 SEEDS(random_rows, 300, "blocks")
 SEEDS(random_indexing, 200, "blocks")
 SEEDS(random_product, 300, "product")
@@ -39,6 +40,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_random_map),
+        cmocka_unit_test(test_random_chain),
         cmocka_unit_test(test_random_rows),
         cmocka_unit_test(test_random_indexing),
         cmocka_unit_test(test_random_product),

@@ -324,3 +324,42 @@ pm_value random_integer_convolution(trial *t)
     pm_value y = pm_convolve(t->b, x, weights, depthwise ? inputs : 1, &window);
     return pm_move_axis(t->b, y, 1, shape.rank - 1);
 }
+
+// Each gives values near those that it takes, so that any can follow any other.
+static pm_value random_link(trial *t, pm_value x, pm_value start)
+{
+    static const pm_op functions[] = {PM_OP_SIGMOID, PM_OP_TANH, PM_OP_ERF, PM_OP_ABS};
+    static const pm_op operations[] = {PM_OP_ADD, PM_OP_SUB, PM_OP_MUL, PM_OP_MIN, PM_OP_MAX};
+    pm_op op = operations[draw(t, 0, 4)];
+    pm_shape thin = {2, {draw(t, 0, 1) ? pm_dim(x, 0) : 1, draw(t, 0, 1) ? pm_dim(x, 1) : 1}};
+    switch (draw(t, 0, 6)) {
+    case 0:
+        return pm_unary(t->b, functions[draw(t, 0, 3)], x);
+    case 1:
+        return pm_with(t->b, PM_OP_DIV, x, 1.25);
+    case 2:
+        return pm_binary(t->b, op, x, start);
+    case 3:
+        return pm_binary(t->b, op, random_weights(t, f32, &thin), x);
+    case 4:
+        return pm_binary(t->b, op, x, random_weights(t, f32, &thin));
+    default:
+        return pm_with(t->b, op, x, op == PM_OP_MAX ? -0.25 : 0.75);
+    }
+}
+
+pm_value random_chain(trial *t)
+{
+    pm_shape shape = random_shape(t, 2, 3000);
+    pm_value start = random_input(t, f32, &shape), x = start;
+    if (draw(t, 0, 1)) {
+        double low = draw(t, 0, 1) ? -128 : -200, high = draw(t, 0, 1) ? 127 : 200;
+        pm_value steps = pm_unary(t->b, PM_OP_ROUND, pm_with(t->b, PM_OP_MUL, x, 256));
+        steps = pm_clamp(t->b, pm_with(t->b, PM_OP_ADD, steps, 3), low, high);
+        pm_value codes = pm_cast(t->b, steps, draw(t, 0, 2) ? PUMICE_INT8 : PUMICE_INT32);
+        x = pm_with(t->b, PM_OP_MUL, pm_with(t->b, PM_OP_SUB, pm_cast(t->b, codes, f32), 3), 0.01);
+    }
+    for (int64_t left = draw(t, 1, 10); left > 0; left--)
+        x = random_link(t, x, start);
+    return pm_add(t->b, x, start);
+}

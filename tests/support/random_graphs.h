@@ -24,6 +24,9 @@ random_graph random_coded_product;
 // Bytes less a zero point, summed as int32. Some are depthwise.
 random_graph random_integer_convolution;
 
+// A long run of element-wise steps, some of which quantise.
+random_graph random_chain;
+
 // Four convolutions with a shortcut, so that kernels read each other's temporaries.
 random_graph random_block;
 

@@ -4,6 +4,10 @@
 #include "base/integers.h"
 #include "cpu/formula/instruction.h"
 
+enum {
+    AT_ONCE = 64, // indexed elements or rows
+};
+
 // A block of a buffer. It counts elements, which may be narrower than a byte.
 typedef struct place {
     void *buffer;
@@ -37,21 +41,12 @@ static pm_block block_at(const place *memory, int64_t element_bytes)
                       memory->step};
 }
 
-static void copy_wide(const pm_block *out, const pm_block *in, int64_t rows, int64_t columns)
-{
-    for (int64_t row = 0; row < rows; row++) {
-        for (int64_t column = 0; column < columns; column++)
-            memcpy((int64_t *)out->data + row * out->pitch + column * out->step,
-                   (const int64_t *)in->data + row * in->pitch + column * in->step, 8);
-    }
-}
-
 static void read_block(const pm_instruction *self, const pm_block *out, const place *from,
                        int64_t rows, int64_t columns)
 {
-    if (self->function || self->storage == pm_held_as(self->type)) {
+    if (self->function) {
         pm_block in = block_at(from, (int64_t)pumice_type_bits(self->storage) / 8);
-        (self->function ? self->function : copy_wide)(out, &in, rows, columns);
+        self->function(out, &in, rows, columns);
         return;
     }
     pm_strided to_layout = {pm_held_as(self->type), 0, (int64_t[]){out->pitch, 1}};
@@ -63,9 +58,9 @@ static void write_block(const pm_instruction *self, const place *to, const pm_bl
                         int64_t rows, int64_t columns)
 {
     bool replaces = self->op == PM_OP_REPLACE;
-    if (replaces && (self->function || self->storage == pm_held_as(self->type))) {
+    if (replaces && self->function) {
         pm_block out = block_at(to, (int64_t)pumice_type_bits(self->storage) / 8);
-        (self->function ? self->function : copy_wide)(&out, in, rows, columns);
+        self->function(&out, in, rows, columns);
         return;
     }
     for (int64_t row = 0; row < rows; row++) {
@@ -100,17 +95,78 @@ static indices indices_of(const pm_instruction *self, const pm_frame *frame)
     return found;
 }
 
-// `whole` from this element on.
-static place place_from(const place *whole, const indices *by, int64_t row, int64_t column)
+// Where `count` elements are in the buffer, from this one on: down its column, or along its row.
+static void locate(const place *whole, const indices *by, int64_t row, int64_t column, bool down,
+                   int64_t count, int64_t *at)
 {
-    place rest = *whole;
-    rest.at += row * whole->pitch + column * whole->step;
+    int64_t first = whole->at + row * whole->pitch + column * whole->step;
+    for (int64_t i = 0; i < count; i++)
+        at[i] = first + i * (down ? whole->pitch : whole->step);
     for (int k = 0; k < by->access->index_count; k++) {
-        int64_t index = pm_block_get(&by->blocks[k], by->types[k], row, column).i;
-        rest.at +=
-            pm_max(0, pm_min(index, by->access->index_limit[k] - 1)) * by->access->index_stride[k];
+        const pm_block *block = &by->blocks[k];
+        const int64_t bytes = by->types[k] == PUMICE_INT64 ? 8 : 4;
+        const int64_t last = by->access->index_limit[k] - 1, stride = by->access->index_stride[k];
+        const int64_t step = (down ? block->pitch : block->step) * bytes;
+        const char *from =
+            (const char *)block->data + (row * block->pitch + column * block->step) * bytes;
+        for (int64_t i = 0; i < count; i++) {
+            int64_t index;
+            int32_t short_index;
+            if (bytes == 8) {
+                memcpy(&index, from + i * step, sizeof(index));
+            } else {
+                memcpy(&short_index, from + i * step, sizeof(short_index));
+                index = short_index;
+            }
+            at[i] += pm_max(0, pm_min(index, last)) * stride;
+        }
     }
-    return rest;
+}
+
+// Loads or stores `count` runs of `length` elements. Run i starts at `at[i]` in the buffer, and at
+// `values.pitch * i` in the block.
+static void move_runs(const pm_instruction *self, const place *whole, const int64_t *at,
+                      pm_block values, int64_t count, int64_t length)
+{
+    const bool stores = self->execute == pm_execute_store;
+    const bool words = self->function == self->isa->helpers[PM_HELPER_COPY] &&
+                       (!stores || self->op == PM_OP_REPLACE) &&
+                       (length == 1 || (whole->step == 1 && values.step == 1));
+    for (int64_t i = 0; i < count; i++) {
+        pm_block run = {pm_element_address(self, values.data, i * values.pitch), 0, values.step};
+        place there = {whole->buffer, at[i], 0, whole->step};
+        if (words) {
+            void *stored = (uint32_t *)there.buffer + there.at;
+            void *to = stores ? stored : run.data, *from = stores ? run.data : stored;
+            if (length == 1)
+                memcpy(to, from, 4);
+            else
+                memcpy(to, from, 4 * (size_t)length);
+        } else if (stores) {
+            write_block(self, &there, &run, 1, length);
+        } else {
+            read_block(self, &run, &there, 1, length);
+        }
+    }
+}
+
+// Loads or stores a part of the block `values`, wherever the indices say.
+static void move_indexed(const pm_instruction *self, const place *whole, const indices *by,
+                         const pm_block *values, pm_interval rows, pm_interval columns)
+{
+    int64_t at[AT_ONCE];
+    for (int64_t row = rows.first; row < rows.end; row += by->move ? 1 : AT_ONCE) {
+        for (int64_t column = columns.first; column < columns.end;) {
+            int64_t left = columns.end - column;
+            int64_t count = pm_min(by->move ? left : rows.end - row, AT_ONCE);
+            locate(whole, by, row, column, !by->move, count, at);
+            pm_block runs = {
+                pm_element_address(self, values->data, row * values->pitch + column * values->step),
+                by->move ? values->step : values->pitch, values->step};
+            move_runs(self, whole, at, runs, count, by->move ? 1 : left);
+            column += by->move ? count : left;
+        }
+    }
 }
 
 // Where each bound stands at the block's first element. True if all hold in the whole block.
@@ -173,20 +229,6 @@ void pm_execute_inside(const pm_instruction *self, pm_frame *frame)
     }
 }
 
-static void load_columns(const pm_instruction *self, char *row_data, const place *whole,
-                         const indices *by, int64_t row, pm_interval columns)
-{
-    int64_t run = by->move ? 1 : columns.end - columns.first;
-    for (int64_t column = columns.first; column < columns.end; column += run) {
-        pm_block out = {pm_element_address(self, row_data, column), 0, 1};
-        place from = place_from(whole, by, row, column);
-        if (run == 1 && self->storage == PUMICE_FLOAT32 && !self->wide)
-            memcpy(out.data, (const float *)from.buffer + from.at, sizeof(float));
-        else
-            read_block(self, &out, &from, 1, run);
-    }
-}
-
 // Loads a block whose bounds leave a rectangle. False if one of them slants.
 static bool load_rectangle(const pm_instruction *self, const pm_block *out, place from,
                            const int64_t *starts, int64_t rows, int64_t columns)
@@ -241,11 +283,14 @@ void pm_execute_load(const pm_instruction *self, pm_frame *frame)
     }
     if (self->arg_count == 0 && load_rectangle(self, &out, from, starts, rows, columns))
         return;
-    if (!all_inside)
-        pm_fill_block(self, &out, rows, columns);
     indices by = indices_of(self, frame);
+    if (all_inside) {
+        move_indexed(self, &from, &by, &out, (pm_interval){0, rows}, (pm_interval){0, columns});
+        return;
+    }
+    pm_fill_block(self, &out, rows, columns);
     for (int64_t row = 0; row < rows; row++)
-        load_columns(self, pm_element_address(self, out.data, row * out.pitch), &from, &by, row,
+        move_indexed(self, &from, &by, &out, (pm_interval){row, row + 1},
                      columns_inside(self, starts, row, columns));
 }
 
@@ -259,14 +304,5 @@ void pm_execute_store(const pm_instruction *self, pm_frame *frame)
         return;
     }
     indices by = indices_of(self, frame);
-    int64_t run = by.move ? 1 : columns;
-    for (int64_t row = 0; row < rows; row++) {
-        for (int64_t column = 0; column < columns; column += run) {
-            pm_block part = value;
-            part.data =
-                pm_element_address(self, value.data, row * value.pitch + column * value.step);
-            place rest = place_from(&to, &by, row, column);
-            write_block(self, &rest, &part, 1, run);
-        }
-    }
+    move_indexed(self, &to, &by, &value, (pm_interval){0, rows}, (pm_interval){0, columns});
 }

@@ -1,6 +1,4 @@
 // The instructions that compute.
-#include <string.h>
-
 #include "cpu/formula/instruction.h"
 
 pumice_type pm_held_as(pumice_type type)
@@ -25,18 +23,8 @@ bool pm_is_single(pumice_type type)
 
 pm_scalar pm_block_get(const pm_block *block, pumice_type type, int64_t row, int64_t column)
 {
-    int64_t index = row * block->pitch + column * block->step;
-    if (type == PUMICE_INT32) {
-        int32_t value;
-        memcpy(&value, (const int32_t *)block->data + index, sizeof(value));
-        return (pm_scalar){.i = value};
-    }
-    if (type == PUMICE_INT64) {
-        pm_scalar value;
-        memcpy(&value, (const int64_t *)block->data + index, sizeof(value));
-        return value;
-    }
-    return pm_element_load(pm_held_as(type), block->data, index);
+    return pm_element_load(pm_held_as(type), block->data,
+                           row * block->pitch + column * block->step);
 }
 
 void pm_block_set(const pm_block *block, pumice_type type, int64_t row, int64_t column,
@@ -48,15 +36,9 @@ void pm_block_set(const pm_block *block, pumice_type type, int64_t row, int64_t 
 
 void pm_fill_block(const pm_instruction *self, const pm_block *out, int64_t rows, int64_t columns)
 {
-    if (!self->wide) {
-        pm_block literal = {(void *)&self->literal, 0, 0};
-        self->isa->helpers[PM_HELPER_COPY](out, &literal, rows, columns);
-        return;
-    }
-    for (int64_t row = 0; row < rows; row++) {
-        for (int64_t column = 0; column < columns; column++)
-            memcpy((int64_t *)out->data + row * out->pitch + column, &self->literal, 8);
-    }
+    pm_block literal = {(void *)&self->literal, 0, 0};
+    self->isa->helpers[self->wide ? PM_HELPER_COPY_WIDE : PM_HELPER_COPY](out, &literal, rows,
+                                                                          columns);
 }
 
 void pm_pass_run(const pm_pass *pass, pm_frame *frame)
@@ -114,7 +96,9 @@ void pm_execute_map(const pm_instruction *self, pm_frame *frame)
         columns *= rows;
         rows = 1;
     }
-    if (self->function)
+    if (self->chain.links)
+        self->isa->chain(self->chain, &out, in, rows, columns);
+    else if (self->function)
         self->function(&out, in, rows, columns);
     else
         map_elements(self, &out, in, rows, columns);

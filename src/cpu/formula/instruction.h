@@ -17,7 +17,7 @@ typedef enum pm_destination {
 } pm_destination;
 
 enum {
-    PM_MAX_ARGS = 1 + PM_MAX_INDICES,
+    PM_MAX_ARGS = 10,
 };
 
 // The scratch starts with a pm_block for each instruction: where its value is.
@@ -37,6 +37,7 @@ struct pm_instruction {
     size_t offset; // in the scratch
 
     pm_op op;
+    pm_chain chain; // takes the place of a map's function, if it has links
     const pm_access *access, *store;
     pumice_type storage; // of the buffer that is loaded or stored
     bool in_place;       // a load may point into its buffer

@@ -13,9 +13,16 @@ INLINE vec vec_fma(vec a, vec b, vec c)
     return _mm256_fmadd_ps(a, b, c);
 }
 
+INLINE vec vec_accumulate(vec a, vec b, vec sum)
+{
+    __asm__("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
+
 INLINE ivec vec_add_pairs(ivec a, ivec b, ivec sum)
 {
-    return (ivec)_mm256_add_epi32((__m256i)sum, _mm256_madd_epi16((__m256i)a, (__m256i)b));
+    __asm__("vpaddd %1, %0, %0" : "+v"(sum) : "v"(_mm256_madd_epi16((__m256i)a, (__m256i)b)));
+    return sum;
 }
 
 INLINE ivec vec_load_bytes(const uint8_t *from)

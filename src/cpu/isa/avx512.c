@@ -6,7 +6,8 @@
 
 INLINE ivec vec_add_pairs(ivec a, ivec b, ivec sum)
 {
-    return (ivec)_mm512_add_epi32((__m512i)sum, _mm512_madd_epi16((__m512i)a, (__m512i)b));
+    __asm__("vpaddd %1, %0, %0" : "+v"(sum) : "v"(_mm512_madd_epi16((__m512i)a, (__m512i)b)));
+    return sum;
 }
 
 #include "cpu/isa/table.h"

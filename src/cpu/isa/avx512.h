@@ -14,6 +14,12 @@ INLINE vec vec_fma(vec a, vec b, vec c)
     return _mm512_fmadd_ps(a, b, c);
 }
 
+INLINE vec vec_accumulate(vec a, vec b, vec sum)
+{
+    __asm__("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
+
 INLINE ivec vec_load_bytes(const uint8_t *from)
 {
     return (ivec)_mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)from));

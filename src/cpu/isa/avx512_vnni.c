@@ -3,7 +3,8 @@
 
 INLINE ivec vec_add_pairs(ivec a, ivec b, ivec sum)
 {
-    return (ivec)_mm512_dpwssd_epi32((__m512i)sum, (__m512i)a, (__m512i)b);
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
 }
 
 #include "cpu/isa/products.h"

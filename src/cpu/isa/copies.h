@@ -31,6 +31,10 @@ CONVERSION(read_uint16, int32_t, uint16_t)
 CONVERSION(write_8, uint8_t, uint32_t)
 CONVERSION(write_16, uint16_t, uint32_t)
 CONVERSION(copy_elements, uint32_t, uint32_t)
+CONVERSION(copy_wide, uint64_t, uint64_t)
+CONVERSION(int_to_long, int64_t, int32_t)
+CONVERSION(long_to_int, uint32_t, uint64_t)
+CONVERSION(long_to_float, float, int64_t)
 
 typedef float quad __attribute__((vector_size(16)));
 

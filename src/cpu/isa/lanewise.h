@@ -1,8 +1,13 @@
-// The parts of the vector layer that 128-bit instruction sets have no instruction for.
+// The parts of the vector layer that 128-bit instruction sets share.
 #ifndef PUMICE_CPU_ISA_LANEWISE_H
 #define PUMICE_CPU_ISA_LANEWISE_H
 
 #include "cpu/isa/vector.h"
+
+INLINE vec vec_accumulate(vec a, vec b, vec sum)
+{
+    return vec_fma(a, b, sum);
+}
 
 INLINE vec vec_select(ivec mask, vec if_set, vec if_clear)
 {

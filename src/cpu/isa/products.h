@@ -9,13 +9,15 @@ enum {
     // A tile's sums take three quarters of the registers.
     PANEL_VECTORS = REGISTERS / 8,
     PANEL_COLUMNS = PANEL_VECTORS * LANES,
+    // For every four k: enough to fetch a panel in four tiles.
+    PREFETCHES = (PANEL_COLUMNS + 15) / 16,
     // Independent sums that it takes to keep the multipliers busy.
     BUSY_SUMS = 8,
 };
 
 INLINE vec multiply_add(vec a, vec b, vec sum, bool pairs)
 {
-    return pairs ? (vec)vec_add_pairs((ivec)a, (ivec)b, (ivec)sum) : vec_fma(a, b, sum);
+    return pairs ? (vec)vec_add_pairs((ivec)a, (ivec)b, (ivec)sum) : vec_accumulate(a, b, sum);
 }
 
 INLINE void tile_step(vec *sums, const char *const *rows, int64_t offset, const float *second,
@@ -44,16 +46,14 @@ INLINE void tile(pm_product *product, const char *const *rows, int64_t row, int6
     const float *second = product->second + column * product->depth;
     const int64_t *offset = product->depth_offsets, *end = offset + product->depth;
     uintptr_t ahead = product->ahead;
-    const int64_t ahead_step = product->ahead_step;
+    const int64_t ahead_step = product->ahead_step / PREFETCHES;
     for (const int64_t *fours = end - product->depth % 4; offset < fours; offset += 4) {
         UNROLLED_FOR (int i = 0; i < 4; i++) {
             tile_step(sums + i % chains * size, rows, offset[i], second, height, width, pairs);
             second += width * LANES;
-            if (i % 2) {
-                __builtin_prefetch((const void *)ahead, 0, 2);
-                ahead += ahead_step;
-            }
         }
+        UNROLLED_FOR (int i = 0; i < PREFETCHES; i++, ahead += ahead_step)
+            __builtin_prefetch((const void *)ahead, 0, 2);
     }
     product->ahead = ahead;
     for (; offset < end; offset++, second += width * LANES)

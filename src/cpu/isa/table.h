@@ -2,8 +2,10 @@
 #ifndef PUMICE_CPU_ISA_TABLE_H
 #define PUMICE_CPU_ISA_TABLE_H
 
+#include "cpu/isa/chains.h"
 #include "cpu/isa/coded.h"
 #include "cpu/isa/copies.h"
+#include "cpu/isa/longs.h"
 #include "cpu/isa/maps.h"
 #include "cpu/isa/products.h"
 #include "cpu/isa/windows.h"
@@ -64,6 +66,19 @@ const pm_isa ISA_TABLE = {
             [PM_OP_LESS_EQUAL] = int_less_equal,
             [PM_OP_SELECT] = any_select,
         },
+    .long_maps =
+        {
+            [PM_OP_ADD] = long_add,
+            [PM_OP_SUB] = long_sub,
+            [PM_OP_MUL] = long_mul,
+            [PM_OP_MIN] = long_min,
+            [PM_OP_MAX] = long_max,
+            [PM_OP_EQUAL] = long_equal,
+            [PM_OP_LESS] = long_less,
+            [PM_OP_LESS_EQUAL] = long_less_equal,
+            [PM_OP_SELECT] = long_select,
+        },
+    .chain = chain_block,
     .helpers =
         {
             [PM_HELPER_FLOAT_TO_INT] = float_to_int,
@@ -78,6 +93,12 @@ const pm_isa ISA_TABLE = {
             [PM_HELPER_WRITE_8] = write_8,
             [PM_HELPER_WRITE_16] = write_16,
             [PM_HELPER_COPY] = copy_block,
+            [PM_HELPER_COPY_WIDE] = copy_wide,
+            [PM_HELPER_INT_TO_LONG] = int_to_long,
+            [PM_HELPER_LONG_TO_INT] = long_to_int,
+            [PM_HELPER_LONG_TO_FLOAT] = long_to_float,
+            [PM_HELPER_LONG_TO_BOOL] = long_to_bool,
+
         },
     .float_folds =
         {

@@ -24,6 +24,9 @@ typedef uint32_t uvec __attribute__((vector_size(LANES * 4)));
 
 // a * b + c, with one rounding or two.
 INLINE vec vec_fma(vec a, vec b, vec c);
+// The same for a running sum, which stays in its register. Left to choose, compilers move the sums
+// of an unrolled loop around until some spill.
+INLINE vec vec_accumulate(vec a, vec b, vec sum);
 // sum + a0 * b0 + a1 * b1, where each lane of `a` and `b` is two int16.
 INLINE ivec vec_add_pairs(ivec a, ivec b, ivec sum);
 // Widens LANES unsigned bytes.

@@ -152,8 +152,8 @@ static double step_cycles(const pm_job_source *source, const pm_step *step, cons
         per_row = row_fold_cycles;
     for (int i = 0; step->kind == PM_STEP_LOAD && i < step->arg_count; i++) {
         if (has_loop(kernel->steps[step->args[i]].loops, tiling->column_loop))
-            each = 10;
-        per_row += 20;
+            each = 4;
+        per_row += 10;
     }
     double per_block = instruction_cycles;
     if (step->kind == PM_STEP_LOAD)

@@ -8,8 +8,8 @@
 
 enum {
     ROWS_AT_ONCE = 64,
-    // Smaller constants are arranged on one thread.
-    PARALLEL_BYTES = 1 << 18,
+    // Smaller constants are arranged on one thread, and their source is not worth releasing.
+    LARGE_BYTES = 1 << 18,
 };
 
 static int second_operand(const pm_kernel *kernel)
@@ -97,7 +97,7 @@ void pm_pair_rows(char *to, const float *panel, int64_t depth, int64_t width, in
 int64_t pm_ahead_step(const pm_isa *isa, int64_t rows, int64_t column_bytes, int64_t depth)
 {
     int64_t steps = pm_ceil_div(rows, PM_TILE_ROWS) * depth;
-    return (2 * isa->panel_columns * column_bytes + steps / 2) / steps;
+    return (4 * isa->panel_columns * column_bytes + steps / 2) / steps;
 }
 
 bool pm_second_is_constant(const pm_job_source *source)
@@ -194,11 +194,9 @@ static void arrange_panel(void *context, size_t index, size_t worker)
 static pumice_status reach_constant(pm_arena *scratch, const pm_buffer *buffer, void **data,
                                     pumice_error *err)
 {
-    if (buffer->value->kind == PM_CONSTANT && buffer->value->type == buffer->storage &&
-        !buffer->packing) {
-        *data = (void *)buffer->value->data;
+    *data = pm_buffer_in_place(buffer);
+    if (*data)
         return PUMICE_OK;
-    }
     *data = pm_arena_array(scratch, pm_type_bytes(buffer->storage, buffer->count), 1);
     return *data ? pm_constant_fill(scratch, buffer, *data, err) : pm_out_of_memory(err);
 }
@@ -210,7 +208,7 @@ static pumice_status arrange_all(const void *context, pm_arena *scratch, void *m
     const pm_program *program = work.source->program;
     const pm_kernel *kernel = work.source->kernel;
     const pm_arrangement *arrangement = work.arrangement;
-    pm_pool *pool = work.bytes < PARALLEL_BYTES ? NULL : work.source->holdings->workspace->pool;
+    pm_pool *pool = work.bytes < LARGE_BYTES ? NULL : work.source->holdings->workspace->pool;
     for (int i = 0; i < arrangement->packer_count; i++)
         work.formula_bytes =
             pm_larger(work.formula_bytes, arrangement->packers[i].formula.scratch_bytes);
@@ -230,6 +228,11 @@ static pumice_status arrange_all(const void *context, pm_arena *scratch, void *m
         PM_TRY(reach_constant(scratch, &program->buffers[index], &work.buffers[index], err));
     }
     pm_parallel_for(pool, (size_t)work.panel_count, arrange_panel, &work);
+    for (int s = 0; work.bytes >= LARGE_BYTES && s < kernel->step_count; s++) {
+        if (work.needed[s] && kernel->steps[s].kind == PM_STEP_LOAD)
+            pm_release_source(work.source->holdings,
+                              &program->buffers[kernel->steps[s].access->buffer]);
+    }
     return PUMICE_OK;
 }
 
