@@ -86,8 +86,9 @@ static bool has_room(const pm_work *work, pm_value value, const pm_request *requ
            (loads < work->target->max_buffers || loads <= draft->open);
 }
 
-// One product or sum of a value that is stored anyway and a broadcast one, such as the gate of a
-// squeeze-and-excite block. Fused into an operand's load, it saves a pass over memory.
+// One product or sum of a value that is stored anyway and a broadcast one: the gate of a
+// squeeze-and-excite block, or the scale of a query. In an operand's load, it saves a pass over
+// memory.
 static bool only_rescales(const pm_work *work, pm_value map)
 {
     if (map->kind != PM_MAP || (map->op != PM_OP_MUL && map->op != PM_OP_ADD))
@@ -95,11 +96,15 @@ static bool only_rescales(const pm_work *work, pm_value map)
     int shared = 0, broadcast = 0;
     for (int s = 0; s < 2; s++) {
         pm_value source = map->sources[s];
-        const pm_facts *facts = &work->facts[source->id];
-        if (source->kind == PM_VIEW)
-            broadcast += work->facts[source->sources[0]->id].count < facts->count;
+        bool stored = work->facts[source->id].uses > 1;
+        while (source->kind == PM_VIEW || source->kind == PM_RESHAPE) {
+            source = source->sources[0];
+            stored |= work->facts[source->id].uses > 1;
+        }
+        if (work->facts[source->id].count < work->facts[map->id].count)
+            broadcast++;
         else
-            shared += facts->uses > 1 && source->kind != PM_INPUT;
+            shared += stored && source->kind != PM_INPUT;
     }
     return shared == 1 && broadcast == 1;
 }
@@ -120,7 +125,9 @@ static bool should_fuse_map(const pm_work *work, pm_value map, const pm_request 
     if (alone && facts->row_reduce && request->draft->kernel.kind == PM_KERNEL_MAP &&
         times == (double)pm_reduced_count(facts->row_reduce))
         return true;
-    return facts->tree_size <= CHEAP_TREE;
+    // Stored, it would run in the first stage, which delays only the kernels of that stage.
+    return facts->tree_size <= CHEAP_TREE &&
+           (alone || work->facts[request->draft->stored->id].depth == 0);
 }
 
 static int count_bits(uint32_t bits)

@@ -1,5 +1,5 @@
 // Independent elements, or for a scatter, independent runs of updates that are applied in order.
-// Hook: void store_y(uint row, uint col)
+// Hook: void store_y(uint row, uint col, uint item)
 
 void main()
 {
@@ -9,6 +9,6 @@ void main()
         uint row = ((GROUP * ITEMS + item) * THREADS + gl_LocalInvocationIndex) * WIDTH;
         if (row < ROWS)
             for (uint col = 0; col < COLS; col++)
-                store_y(row, col);
+                store_y(row, col, item);
     }
 }

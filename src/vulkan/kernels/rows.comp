@@ -2,8 +2,9 @@
 // COL_LANES threads share a row. A vector covers ROW_WIDTH rows or COL_WIDTH columns.
 //
 // REDUCTIONS lists one REDUCE for each of them, in order. Each has a variable `total`, which later
-// hooks read; a hook `term(row, col)`; a function `combine`; and a shared array.
-// Hook: void store_y(uint row, uint col)
+// hooks read; a hook `term(row, col, item)`; a function `combine`; and a shared array. Where a
+// thread's UNROLL items are all of its share of the row, hooks keep values for later ones by `item`.
+// Hook: void store_y(uint row, uint col, uint item)
 
 #define ROW_LANES (THREADS / COL_LANES)
 // Neighbouring threads follow whichever way memory is contiguous.
@@ -45,7 +46,7 @@
 
 #define REDUCE(total, term, combine, identity, partials) \
     total = identity;                                    \
-    EACH_COL total = combine(total, term(row, col));     \
+    EACH_COL total = combine(total, term(row, col, item)); \
     SHUFFLE(total, combine)                              \
     SHARE(total, combine, partials)
 
@@ -64,9 +65,9 @@ void main()
     if (spare)
         return;
 #if STORES_ELEMENTS
-    EACH_COL store_y(row, col);
+    EACH_COL store_y(row, col, item);
 #else
     if (lane == 0)
-        store_y(row, 0);
+        store_y(row, 0, 0);
 #endif
 }

@@ -1,7 +1,7 @@
 // A running total along each row. Each of a workgroup's threads takes one stretch of a row: it sums
 // that, starts from the sum of the stretches before it, and goes over it again.
-// Hooks: VALUE term(uint row, uint col); VALUE combine(VALUE a, VALUE b);
-//        void store_y(uint row, uint col, VALUE total)
+// Hooks: VALUE term(uint row, uint col, uint item); VALUE combine(VALUE a, VALUE b);
+//        void store_y(uint row, uint col, uint item, VALUE total)
 
 shared VALUE stretches[THREADS];
 
@@ -17,7 +17,7 @@ void main()
     VALUE total = IDENTITY;
 #if COL_LANES > 1
     for (uint col = begin; col < end; col++)
-        total = combine(total, term(row, col));
+        total = combine(total, term(row, col, 0));
     stretches[thread] = total;
     barrier();
     total = IDENTITY;
@@ -25,7 +25,7 @@ void main()
         total = combine(total, stretches[before]);
 #endif
     for (uint col = begin; col < end; col++) {
-        total = combine(total, term(row, col));
-        store_y(row, col, total);
+        total = combine(total, term(row, col, 0));
+        store_y(row, col, 0, total);
     }
 }

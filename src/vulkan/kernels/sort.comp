@@ -1,6 +1,6 @@
 // A stable sort by counting: an element's place is the number of those that come before it.
-// Hooks: VALUE term(uint row, uint col); bool precedes(VALUE a, VALUE b);
-//        void store_y(uint row, uint place, int col)
+// Hooks: VALUE term(uint row, uint col, uint item); bool precedes(VALUE a, VALUE b);
+//        void store_y(uint row, uint place, uint item, int col)
 
 void main()
 {
@@ -10,11 +10,11 @@ void main()
     uint row = element / COLS, col = element % COLS, place = 0;
     if (row >= ROWS)
         return;
-    VALUE own = term(row, col);
+    VALUE own = term(row, col, 0);
     for (uint other = 0; other < COLS && place < KEPT; other++) {
-        VALUE value = term(row, other);
+        VALUE value = term(row, other, 0);
         place += uint(other < col ? !precedes(own, value) : precedes(value, own));
     }
     if (place < KEPT)
-        store_y(row, place, int(col));
+        store_y(row, place, 0, int(col));
 }

@@ -47,10 +47,22 @@ void pm_offer(pm_ranking *ranking, pm_vk_variant variant, double cost);
 int64_t pm_nominal_size(const pm_vk_context *context, const pm_kernel *kernel, pm_loop_role role,
                         uint32_t padded_loops);
 
-/* ---- rows.c: every kernel but contractions ---- */
+/* ---- rows.c and rows_costs.c: every kernel but contractions ---- */
 
-// The loop along which the kernel's hooks are 4 wide, or -1.
-int pm_rows_vector_loop(const pm_kernel *kernel);
+typedef struct pm_row_shape {
+    int vector_loop; // along which the hooks are 4 wide, or -1
+    uint32_t padded_loops;
+    int row_width, col_width;
+    int reductions;
+    bool rows_adjacent;   // neighbouring rows are neighbours in memory, rather than columns
+    bool stores_elements; // and not one value for each row
+} pm_row_shape;
+
+pm_row_shape pm_row_shape_of(const pm_kernel *kernel);
+
+// How many threads can combine their values by shuffles; 1 if none.
+int pm_shuffle_width(const pm_vk_capabilities *caps, int threads, int lanes);
+
 void pm_rank_rows(const pm_vk_context *context, const pm_kernel *kernel, pm_ranking *ranking);
 pumice_status pm_write_rows(pm_writer *w, const pm_vk_variant *variant, pumice_error *err);
 

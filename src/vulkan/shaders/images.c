@@ -21,7 +21,7 @@ static pm_vk_image_extent extent_of(const pm_vk_capabilities *caps, int64_t coun
 static bool writes_texels(const pm_program *program, const pm_kernel *kernel)
 {
     int loop = kernel->kind == PM_KERNEL_CONTRACT ? pm_last_loop(kernel, PM_LOOP_N)
-                                                  : pm_rows_vector_loop(kernel);
+                                                  : pm_row_shape_of(kernel).vector_loop;
     return pm_stores_whole_vectors(program, kernel, loop);
 }
 

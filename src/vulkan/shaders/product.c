@@ -68,13 +68,17 @@ static void write_operand(pm_writer *w, const operand *side)
 // Whether the operand's bits can go from memory into a matrix as they are.
 static bool is_raw(const pm_writer *w, const operand *side, int width)
 {
-    const pm_step *step = &w->kernel->steps[side->step];
-    int loop = pm_last_loop(w->kernel, side->along);
+    const pm_kernel *kernel = w->kernel;
+    const pm_step *step = &kernel->steps[side->step];
+    int loop = pm_last_loop(kernel, side->along);
+    bool only_depth =
+        side->along == PM_LOOP_INNER && pm_role_loops(kernel, PM_LOOP_INNER) == 1U << loop;
+    // Indices are padded to 4, so 8 of them could straddle two runs of the loop.
     return step->kind == PM_STEP_LOAD && !step->arg_count && step->access->fill.i == 0 &&
            w->context->program->buffers[step->access->buffer].storage == PUMICE_FLOAT16 &&
            !pm_is_image(w->context, step->access->buffer) &&
-           pm_is_aligned(w->kernel, step->access, loop, width) &&
-           (!pm_has_tail(w, loop, width) || (width == 4 && side->along == PM_LOOP_N));
+           pm_is_aligned(kernel, step->access, loop, width) &&
+           (width == 4 || only_depth || !pm_has_tail(w, loop, width));
 }
 
 static const char *both(pm_writer *w, const char *first, const char *second)
@@ -108,6 +112,9 @@ static void write_halves(pm_writer *w, const operand *side, int width, int block
         const char *buffer =
             pm_bind(w, access->buffer, width == 8 ? PM_VIEW_QUADS : PM_VIEW_PAIRS, 0);
         value = pm_say(w, "%s[(%s) / %d]", buffer, pm_address(w, &hook, access, false), width);
+        if (side->along == PM_LOOP_INNER && pm_has_tail(w, hook.loop, width))
+            value = pm_say(w, "first_halves(%s, %s - i%d)", value, pm_loop_size(w, hook.loop),
+                           hook.loop);
     } else if (width == 4) {
         value = pm_say(w, "pack_halves(load_%c(g, %s, %s))", side->letter, across, along);
     } else {

@@ -12,8 +12,10 @@ const char *pm_whole(pm_writer *w, const pm_hook *hook, int step)
 {
     if (hook->loop < 0 || hook->is_vector[step])
         return hook->names[step];
-    return pm_say(w, "%s(%s)", pm_glsl_type(w, w->kernel->steps[step].type, true),
-                  hook->names[step]);
+    const char *type = pm_glsl_type(w, w->kernel->steps[step].type, true),
+               *name = hook->names[step];
+    bool is_array = pumice_type_bits(w->kernel->steps[step].type) == 64;
+    return pm_say(w, is_array ? "%s(%s, %s, %s, %s)" : "%s(%s)", type, name, name, name, name);
 }
 
 const char *pm_lane_exists(pm_writer *w, const pm_hook *hook)
