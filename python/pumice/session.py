@@ -24,6 +24,15 @@ def _strings(values: Sequence[str]) -> ctypes.Array[ctypes.c_char_p]:
     return (ctypes.c_char_p * len(values))(*map(_native.encoded, values))
 
 
+def _input_array(name: str, value: Any, number: int) -> _elements.Array:
+    if value is None:
+        raise InvalidArgumentError(f'input "{name}" is None, but every input must be given')
+    try:
+        return _elements.as_array(value, number)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InvalidArgumentError(f'input "{name}" is no array: {error}') from error
+
+
 class InferenceSession:
     """An ONNX or MNN model, made ready for a device. Threads may share it, and take turns."""
 
@@ -153,7 +162,7 @@ class InferenceSession:
                 if isinstance(value := feed[name], Tensor):
                     tensors.append(value._handle._as_parameter_)
                 else:
-                    borrowed.append(borrow(_elements.as_array(value, number)))
+                    borrowed.append(borrow(_input_array(name, value, number)))
                     tensors.append(borrowed[-1][0])
             inputs = struct.pack(f"{len(tensors)}P", *tensors)
             with self._lock:

@@ -108,13 +108,15 @@ def test_types_that_numpy_lacks_go_in_and_out(device, name):
             'input "x" has shape [2, 4, 4], but the model takes [batch, 3, ?]',
         ),
         ({**FEED, "k": [7]}, 'input "k" has shape [1], but the model takes []'),
+        ({**FEED, "x": None}, 'input "x" is None, but every input must be given'),
+        ({**FEED, "k": "seven"}, 'input "k" is no array: '),
         ({**FEED, "k": np.array(["7"])}, "an array of <U1 cannot be a tensor"),
     ],
 )
 def test_a_bad_input_is_named(session, feed, message):
     with pytest.raises(pumice.InvalidArgumentError) as raised:
         session.run(None, feed)
-    assert str(raised.value) == message
+    assert str(raised.value).startswith(message)
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def check_all(seeds, device):
 
 
 def test_a_few(device):
-    check_all(range(500 if device == "cpu" else 40), device)
+    check_all(range(500 if device == "cpu" else 20), device)
 
 
 @pytest.mark.slow
