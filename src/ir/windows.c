@@ -157,11 +157,9 @@ static pm_value spread_taps(pm_builder *b, pm_value weights, pm_window *window)
 // With output + pad = q * stride + r, the result is the sum over j of x[q - j] * w[r + stride * j].
 // So each phase r is a plain convolution, and no zeros are put between the inputs. The products are
 // [N, group, Co / groups, (q, r)..., j..., Ci / groups].
-pm_value pm_convolve_transposed(pm_builder *b, pm_value x, pm_value weights, int64_t groups,
-                                const pm_window *window)
+static pm_value convolve_by_phases(pm_builder *b, pm_value x, pm_value weights, int64_t groups,
+                                   const pm_window *window)
 {
-    if (!check_weights(b, x, weights, groups, window, true))
-        return pm_stand_in();
     int64_t inputs = pm_dim(weights, 0) / groups, outputs = pm_dim(weights, 1);
     pm_shape phases = {2, {pm_dim(x, 0), groups * outputs}};
     pm_window w = *window;
@@ -189,4 +187,20 @@ pm_value pm_convolve_transposed(pm_builder *b, pm_value x, pm_value weights, int
     for (int k = 0; k < w.rank; k++)
         result = pm_slice(b, result, 2 + k, skipped[k], w.output[k]);
     return result;
+}
+
+pm_value pm_convolve_transposed(pm_builder *b, pm_value x, pm_value weights, int64_t groups,
+                                const pm_window *window)
+{
+    if (!check_weights(b, x, weights, groups, window, true))
+        return pm_stand_in();
+    size_t batch = (size_t)pm_dim(x, 0);
+    if (window->rank < 3 || groups == 1 || batch <= 1)
+        return convolve_by_phases(b, x, weights, groups, window);
+
+    // With both a batch and groups, the products could need one axis too many.
+    pm_value *items = PM_BUILDER_NEW(b, pm_value, batch);
+    for (size_t n = 0; items && n < batch; n++)
+        items[n] = convolve_by_phases(b, pm_slice(b, x, 0, (int64_t)n, 1), weights, groups, window);
+    return items ? pm_concat(b, items, batch, 0) : pm_stand_in();
 }

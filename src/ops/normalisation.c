@@ -194,8 +194,9 @@ static pm_value lower_lrn(pm_builder *b, const pm_node *node)
 
     // Each element's neighbouring channels, along a new last axis.
     pm_shape shape = x->shape;
-    pm_view view = {.offset = {0, -((size - 1) / 2)}};
-    pm_append_dim(b, &shape, size);
+    int64_t before = pm_min((size - 1) / 2, shape.dims[1]), after = pm_min(size / 2, shape.dims[1]);
+    pm_view view = {.offset = {0, -before}};
+    pm_append_dim(b, &shape, before + 1 + after);
     for (int axis = 0; axis < rank; axis++)
         view.step[axis][axis] = 1;
     view.step[1][rank] = 1;

@@ -299,7 +299,11 @@ static pm_value interpolate(pm_builder *b, pm_value input, const resizing *r)
             x = interpolate_axis(b, x, r, k);
     if (pm_type_is_float(type))
         return x;
-    return pm_cast(b, pm_clamp_to_type(b, pm_unary(b, PM_OP_ROUND, x), type), type);
+
+    // ONNX Runtime truncates in the plain linear mode. The nudge keeps a flat area's own value.
+    bool truncates = r->mode == LINEAR && !r->antialias;
+    x = truncates ? pm_affine(b, x, 1 + 0x1p-21, 0) : pm_unary(b, PM_OP_ROUND, x);
+    return pm_cast(b, pm_clamp_to_type(b, x, type), type);
 }
 
 // Where a crop reaches outside the input, it has the extrapolation value.

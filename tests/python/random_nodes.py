@@ -245,7 +245,7 @@ def normalise(d):
         Node("GroupNormalization", [x, *vectors[:2]], num_groups=d.pick(1, 2, 3)),
         Node("LayerNormalization", [x, d.normal(*x.shape[1:])], 3, axis=1),
         Node("LpNormalization", [x], version=21, axis=d.axis(x), p=d.number(1, 2)),
-        Node("LRN", [d.normal(2, 6, 3, 2)], size=d.pick(1, 3, 5), alpha=0.5),
+        Node("LRN", [d.normal(2, 6, 3, 2)], size=d.pick(1, 3, 5, 15), alpha=0.5),
     )
 
 

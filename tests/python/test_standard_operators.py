@@ -64,6 +64,12 @@ def test_functions_keep_their_precision_over_the_whole_range(device, op_type, fu
         "no regions": Node(
             "RoiAlign", [draw.normal(1, 2, 4, 4), draw.normal(0, 4), np.int64([])], version=16
         ),
+        "the most axes": Node(
+            "ConvTranspose",
+            [draw.normal(2, 4, 2, 2, 2), draw.normal(4, 2, 3, 3, 3)],
+            group=2,
+            strides=[2, 2, 2],
+        ),
         "padding nothing": Node("Pad", [draw.normal(0, 2), integers([1, 0, 1, 0]), np.float32(7)]),
         "a scalar's nonzero": Node("NonZero", [np.float32(2)]),
         "a larger unpooling": Node(
@@ -72,6 +78,9 @@ def test_functions_keep_their_precision_over_the_whole_range(device, op_type, fu
             version=11,
             kernel_shape=[2, 2],
             strides=[2, 2],
+        ),
+        "integer pixels": Node(
+            "Resize", [np.int32([[0, 9, -5]]), None, Weight(np.float32([1, 2]))], mode="linear"
         ),
         "float16 weights": Node(
             "Resize", [np.float16([[0, 3, 6]]), None, Weight(np.float32([1, 2]))], mode="linear"
@@ -91,6 +100,12 @@ def test_functions_keep_their_precision_over_the_whole_range(device, op_type, fu
 )
 def test_edge_cases_match_onnx_runtime(device, node):
     node.check(device)
+
+
+def test_a_flat_image_of_integers_stays_flat(device):
+    white = np.full((1, 1, 7, 11), 255, np.uint8)
+    node = Node("Resize", [white, None, None, integers([1, 1, 23, 31])], mode="linear")
+    assert (node.run(device)[0] == 255).all()
 
 
 def test_outputs_that_are_left_out_need_no_value():
