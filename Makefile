@@ -14,7 +14,7 @@ IMAGENET := --resize 256 --crop 224 --mean 123.675,116.28,103.53 --scale 1/58.39
 
 all:
 	@scripts/deps build
-	$(WITH_DEPS) cmake -B $(BUILD) $(CMAKE_FLAGS) && cmake --build $(BUILD) --target product
+	@$(WITH_DEPS) cmake -B $(BUILD) $(CMAKE_FLAGS) && cmake --build $(BUILD) --target product
 
 run: all $(DEMO)/resnet50.onnx
 	$(BUILD)/pumice run $(DEMO)/resnet50.onnx -i $(DEMO)/coffee.png --labels $(DEMO)/labels.txt $(IMAGENET)
@@ -22,26 +22,26 @@ run: all $(DEMO)/resnet50.onnx
 
 $(DEMO)/resnet50.onnx: scripts/fetch_demo.py
 	@scripts/deps demo
-	$(WITH_DEPS) python scripts/fetch_demo.py $(DEMO)
+	@$(WITH_DEPS) python scripts/fetch_demo.py $(DEMO)
 
 developer-build:
 	@scripts/deps test
-	$(WITH_DEPS) cmake -B $(BUILD) -DPUMICE_TESTS=ON -DPUMICE_WERROR=ON $(CMAKE_FLAGS) && cmake --build $(BUILD)
+	@$(WITH_DEPS) cmake -B $(BUILD) -DPUMICE_TESTS=ON -DPUMICE_WERROR=ON $(CMAKE_FLAGS) && cmake --build $(BUILD)
 
 test: developer-build
-	$(WITH_DEPS) scripts/test
+	@$(WITH_DEPS) scripts/test
 
 test-full: developer-build
-	$(WITH_DEPS) PUMICE_TEST_STRIDE=1 scripts/test -m ''
+	@$(WITH_DEPS) PUMICE_TEST_STRIDE=1 scripts/test -m ''
 
 lint:
 	@scripts/deps lint
-	$(WITH_DEPS) cmake -B $(BUILD) -DPUMICE_TESTS=ON $(CMAKE_FLAGS) && scripts/lint $(FILES)
+	@$(WITH_DEPS) cmake -B $(BUILD) -DPUMICE_TESTS=ON $(CMAKE_FLAGS) && scripts/lint $(FILES)
 
 # The C tests and the tests of the command, under ASan and UBSan.
 sanitize:
 	$(MAKE) developer-build BUILD=$(BUILD)-sanitize CMAKE_FLAGS='-DPUMICE_SANITIZE=ON $(CMAKE_FLAGS)'
-	$(WITH_DEPS) PUMICE_BUILD=$(BUILD)-sanitize scripts/test tests/python/test_cli*.py
+	@$(WITH_DEPS) PUMICE_BUILD=$(BUILD)-sanitize scripts/test tests/python/test_cli*.py
 
 clean:
 	rm -rf $(BUILD) $(BUILD)-sanitize
