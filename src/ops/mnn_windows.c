@@ -129,6 +129,26 @@ static pm_value lower_dilation(pm_builder *b, const pm_node *node)
     return like_input(b, pm_dilate(b, x, pm_squeeze(b, weights, 1U << 1), &s.window), node);
 }
 
+// [N, C * taps, windows]
+static pm_value lower_im2col(pm_builder *b, const pm_node *node)
+{
+    pm_value x = as_image(b, pm_input(node, 0));
+    stated_window s = read_window(b, node, x, NULL);
+    count_outputs(b, &s, false);
+    pm_value windows = pm_slide(b, x, &s.window, (pm_scalar){0});
+    if (pm_failed(b))
+        return NULL;
+    windows = pm_transpose(b, windows, (const int[]){0, 1, 4, 5, 2, 3});
+    return pm_merge_axes(b, pm_merge_axes(b, windows, 4, 2), 1, 3);
+}
+
+static pm_value lower_col2im(pm_builder *b, const pm_node *node)
+{
+    pm_integers kernel = pm_attr_ints(b, node, "kernel_shape");
+    return PM_DELEGATE(b, "Col2Im", node, pm_input(node, 0), pm_input(node, 1),
+                       pm_int64_vector(b, kernel.items, (int64_t)kernel.count));
+}
+
 // Rounding up keeps a last window that starts in the padding, which ONNX drops.
 static stated_window read_pool(pm_builder *b, const pm_node *node, pm_value x)
 {
@@ -211,9 +231,11 @@ static pm_value lower_interp(pm_builder *b, const pm_node *node)
 
 static const pm_operator operators[] = {
     {"AveragePool", 1, {1, 1}, lower_average_pool},
+    {"Col2Im", 1, {2, 2}, lower_col2im},
     {"Convolution", 1, {2, 4}, lower_convolution},
     {"Deconvolution", 1, {2, 4}, lower_deconvolution},
     {"Dilation2D", 1, {2, 3}, lower_dilation},
+    {"Im2Col", 1, {1, 1}, lower_im2col},
     {"Interp", 1, {1, 2}, lower_interp},
     {"MaxPool", 1, {1, 1}, lower_max_pool},
 };

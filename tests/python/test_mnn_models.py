@@ -124,6 +124,14 @@ def compare_with_source(source, feed, folder, *options):
     assert_close(got, peer.run(outputs, feed), 1e-4)
 
 
+@pytest.mark.parametrize("operator", ["Conv", "ConvTranspose"])
+def test_convolutions_in_three_dimensions(operator, tmp_path):
+    window = "kernel_shape = [3, 2, 2], strides = [2, 1, 2], pads = [1, 0, 1, 1, 0, 1]"
+    text = f"cube (float[2, 4, 5, 5, 6] x) => (float[] y) {{ y = {operator} <{window}> (x, w) }}"
+    source = model(text, 17, w=floats(4, 4, 3, 2, 2))
+    compare_with_source(source, {"x": floats(2, 4, 5, 5, 6)}, tmp_path)
+
+
 def test_a_static_model(tmp_path):
     source = model(
         """static (float[2, 4, 6, 5] x, float[2, 1, 12, 3] z, int32[3] i) => (float[] y) {

@@ -52,6 +52,7 @@ static const pm_mnn_row rows[] = {
     {26, "ExpandDims", 15, 1, NULL, "mnn.ExpandDims", {INT("axis", 2, 0)}},
     {27, "Fill", 0, 2, pm_mnn_fill},
     {28, "Flatten", 17, 1, NULL, "mnn.Flatten", {INT("axis", 0, 0), INT("end_axis", 1, 0)}},
+    {29, "Im2Col", 9, 1, pm_mnn_columns, "mnn.Im2Col"},
     {30, "Gather", 4, 2, pm_mnn_gather},
     {31, "GatherV2", 4, 2, pm_mnn_gather},
     {34, "Input", 21},
@@ -87,6 +88,7 @@ static const pm_mnn_row rows[] = {
      {INT("axis", 0, 0), INTS("points", 1), BYTE("source", 2, 0)}},
     {84, "SliceTf", 0, 3, NULL, "mnn.SliceTf"},
     {85, "Softmax", 4, 1, NULL, "Softmax", {INT("axis", 0, 0)}},
+    {88, "Col2Im", 9, 2, pm_mnn_columns, "mnn.Col2Im"},
     {90, "Squeeze", 64, 1, pm_mnn_squeeze, "Squeeze"},
     {91, "StridedSlice", 65, 3, pm_mnn_strided_slice, "mnn.StridedSlice",
      {INT("begin_mask", 2, 0), INT("end_mask", 3, 0), INT("ellipsis_mask", 4, 0),
@@ -146,10 +148,10 @@ static const pm_mnn_row rows[] = {
 
     // Named only so that a message can say what is missing.
     {4, "InstanceNorm"}, {5, "BatchToSpaceND"}, {14, "Crop"}, {15, "CropAndResize"},
-    {16, "ImageProcess"}, {19, "Dequantize"}, {20, "DetectionOutput"}, {29, "Im2Col"},
+    {16, "ImageProcess"}, {19, "Dequantize"}, {20, "DetectionOutput"},
     {33, "InnerProduct"}, {43, "Normalize"}, {50, "PriorBox"}, {51, "Proposal"},
     {57, "RasterAndInterpolate"}, {59, "Texture"}, {76, "ROIPooling"}, {86, "SpaceToBatchND"},
-    {88, "Col2Im"}, {89, "Segment"}, {96, "TfQuantizedConv2D"}, {104, "Moments"},
+    {89, "Segment"}, {96, "TfQuantizedConv2D"}, {104, "Moments"},
     {108, "CosineSimilarity"}, {113, "Convolution3D"}, {114, "MatrixBandPart"},
     {116, "DetectionPostProcess"}, {117, "UnravelIndex"}, {122, "Interp3D"}, {131, "LinSpace"},
     {132, "RandomUniform"}, {133, "TensorArray"}, {134, "TensorArraySize"},

@@ -65,8 +65,9 @@ pm_mnn_translation pm_mnn_constant, pm_mnn_convert_tensor, pm_mnn_fill, pm_mnn_g
     pm_mnn_strided_slice;
 
 // spatial.c
-pm_mnn_translation pm_mnn_convolution, pm_mnn_depth_space, pm_mnn_dilation, pm_mnn_grid_sample,
-    pm_mnn_interp, pm_mnn_pooling, pm_mnn_pooling_3d, pm_mnn_raster_diff, pm_mnn_roi_align;
+pm_mnn_translation pm_mnn_columns, pm_mnn_convolution, pm_mnn_depth_space, pm_mnn_dilation,
+    pm_mnn_grid_sample, pm_mnn_interp, pm_mnn_pooling, pm_mnn_pooling_3d, pm_mnn_raster_diff,
+    pm_mnn_roi_align;
 
 // For an operator with a Convolution2D: its row's target over x, and whether ReLU or ReLU6 follows.
 int pm_mnn_convolve(pm_mnn_op *op, int x, pm_mnn_filter filter);

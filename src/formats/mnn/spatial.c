@@ -119,6 +119,15 @@ void pm_mnn_convolution(pm_mnn_op *op)
     op->out[0] = activate(op, common, y);
 }
 
+// The converter builds 3-D convolutions from these.
+void pm_mnn_columns(pm_mnn_op *op)
+{
+    pm_flat common = pm_flat_table(op->parameter, CONVOLUTION_COMMON);
+    set_pair(op, "kernel_shape", common, COMMON_KERNEL_X, 1);
+    set_window(op, common);
+    pm_mnn_translate_plainly(op);
+}
+
 void pm_mnn_dilation(pm_mnn_op *op)
 {
     pm_mnn_filter filter = pm_mnn_read_filter(op, op->parameter, true);
