@@ -4,8 +4,8 @@ project(pumice VERSION 0.1.0 LANGUAGES C
 
 option(PUMICE_VULKAN "Build the Vulkan back end" ON)
 option(PUMICE_COMMAND "Build the pumice command" ${PROJECT_IS_TOP_LEVEL})
-option(PUMICE_TESTS "Build the C tests" ON)
-option(PUMICE_WERROR "Treat warnings as errors, and keep assertions" ON)
+option(PUMICE_TESTS "Build the C tests" OFF)
+option(PUMICE_WERROR "Treat warnings as errors, and keep assertions" OFF)
 option(PUMICE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -25,6 +25,7 @@ def test_on_vulkan(command, shared, vulkan, precision, limits):
 
 
 @pytest.mark.slow
+@pytest.mark.gpu
 @pytest.mark.parametrize(
     "mode", ["--storage=image", "--matrices=off", "--matrices=khr", "--tune=quick"]
 )
