@@ -50,17 +50,20 @@ typedef enum pm_chain_link {
     PM_LINK_ADD,
     PM_LINK_AT_LEAST,
     PM_LINK_AT_MOST,
+    PM_LINK_SMALL_TO_INT, // of a value that those two keep from saturating
+    PM_LINK_BACK_TO_FLOAT,
+    PM_LINK_SUBTRACT_AGAIN,
     PM_LINK_TIMES, // of the operands, only this one and PLUS's may have a step
     PM_LINK_RESCALE,
     PM_LINK_PLUS,
     PM_LINK_TO_INT,
-    PM_LINK_SMALL_TO_INT, // of a value that cannot saturate
     PM_LINK_COUNT,
 } pm_chain_link;
 
 enum {
     PM_LINKS_WITH_OPERAND =
-        ((1 << PM_LINK_TO_INT) - 1) & ~(1 << PM_LINK_TO_FLOAT | 1 << PM_LINK_FUNCTION),
+        ((1 << PM_LINK_TO_INT) - 1) & ~(1 << PM_LINK_TO_FLOAT | 1 << PM_LINK_FUNCTION |
+                                        1 << PM_LINK_SMALL_TO_INT | 1 << PM_LINK_BACK_TO_FLOAT),
 };
 
 typedef struct pm_chain {

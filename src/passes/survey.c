@@ -95,10 +95,10 @@ static void find_product(pm_work *work, pm_value value)
 {
     pm_facts *facts = &work->facts[value->id];
     facts->after_product = value->kind == PM_CONTRACT && !value->constant;
-    for (int s = 0; (value->kind == PM_MAP || value->kind == PM_RESHAPE) && s < value->source_count;
-         s++) {
+    for (int s = 0; (value->kind == PM_MAP || is_view(value)) && s < value->source_count; s++) {
         const pm_facts *source = &work->facts[value->sources[s]->id];
-        facts->after_product |= source->after_product && source->uses == 1;
+        facts->after_product |=
+            source->after_product && source->uses == 1 && source->count == facts->count;
     }
 }
 

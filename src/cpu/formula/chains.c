@@ -10,7 +10,9 @@ static uint32_t fitting_links(pm_compiler *c, const pm_step *step, int side)
                   *other = &steps[step->args[step->arg_count - 1 - side]];
     pumice_type from = steps[step->args[side]].type;
     if (step->op == PM_OP_CAST && step->type == PUMICE_FLOAT32)
-        return pm_held_as(from) == PUMICE_INT32 ? 1U << PM_LINK_TO_FLOAT : 0;
+        return pm_held_as(from) == PUMICE_INT32
+                   ? 1U << PM_LINK_TO_FLOAT | 1U << PM_LINK_BACK_TO_FLOAT
+                   : 0;
     if (!pm_is_single(from))
         return 0;
     uint32_t loops = pm_sketch_at(c, c->value_of[other - steps])->loops;
@@ -28,7 +30,7 @@ static uint32_t fitting_links(pm_compiler *c, const pm_step *step, int side)
     case PM_OP_ERF:
         return 1U << PM_LINK_FUNCTION;
     case PM_OP_SUB:
-        return number && side == 0 ? 1U << PM_LINK_SUBTRACT : 0;
+        return number && side == 0 ? 1U << PM_LINK_SUBTRACT | 1U << PM_LINK_SUBTRACT_AGAIN : 0;
     case PM_OP_DIV:
         return number && side == 0 ? 1U << PM_LINK_DIVIDE : 0;
     case PM_OP_ADD:

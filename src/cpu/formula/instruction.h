@@ -17,7 +17,7 @@ typedef enum pm_destination {
 } pm_destination;
 
 enum {
-    PM_MAX_ARGS = 10,
+    PM_MAX_ARGS = 11,
 };
 
 // The scratch starts with a pm_block for each instruction: where its value is.

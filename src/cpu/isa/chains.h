@@ -4,19 +4,13 @@
 
 #include "cpu/isa/maps.h"
 
-enum {
-    CHAIN_VECTORS = 4,
-};
-
 // One row of a chain's operands.
 typedef struct chain_row {
     const float *in, *operands[PM_LINK_COUNT];
     float *out;
 } chain_row;
 
-#define EACH_VECTOR(...)                     \
-    UNROLLED_FOR (int i = 0; i < count; i++) \
-        x[i] = (vec)(__VA_ARGS__);
+#define EACH_VECTOR(...) EACH(x[i] = (vec)(__VA_ARGS__));
 
 // A link whose operand is one number, and one whose operand may be a row.
 #define NUMBER_LINK(link, ...)                             \
@@ -34,22 +28,22 @@ typedef struct chain_row {
 INLINE void apply_function(vec *x, int count, pm_op function)
 {
     if (function == PM_OP_SIGMOID) {
-        EACH_VECTOR(vec_sigmoid(x[i]))
+        sigmoid_of(x, count);
     } else if (function == PM_OP_ROUND) {
         EACH_VECTOR(vec_round(x[i]))
     } else if (function == PM_OP_EXP) {
-        EACH_VECTOR(vec_exp(x[i]))
+        exp_of(x, count);
     } else if (function == PM_OP_ERF) {
-        EACH_VECTOR(vec_erf(x[i]))
+        erf_of(x, count);
     } else {
-        EACH_VECTOR(vec_tanh(x[i]))
+        tanh_of(x, count);
     }
 }
 
 INLINE void chain_vectors(const chain_row *row, uint32_t links, uint32_t moving, pm_op function,
                           int64_t column, int count, int64_t lanes)
 {
-    vec x[CHAIN_VECTORS];
+    vec x[TOGETHER];
     EACH_VECTOR(vec_load_up_to(row->in + column + i * LANES, lanes))
     if (links & ((1U << PM_LINK_FUNCTION) - 1)) {
         if (links & 1U << PM_LINK_TO_FLOAT) {
@@ -64,22 +58,29 @@ INLINE void chain_vectors(const chain_row *row, uint32_t links, uint32_t moving,
     NUMBER_LINK(PM_LINK_ADD, x[i] + y)
     NUMBER_LINK(PM_LINK_AT_LEAST, vec_at_least(x[i], y))
     NUMBER_LINK(PM_LINK_AT_MOST, vec_at_most(x[i], y))
+    if (links & (1U << PM_LINK_SMALL_TO_INT | 1U << PM_LINK_SUBTRACT_AGAIN)) {
+        if (links & 1U << PM_LINK_SMALL_TO_INT) {
+            EACH_VECTOR(__builtin_convertvector((vec)((ivec)x[i] & ~is_nan(x[i])), ivec))
+        }
+        if (links & 1U << PM_LINK_BACK_TO_FLOAT) {
+            EACH_VECTOR(__builtin_convertvector((ivec)x[i], vec))
+        }
+        NUMBER_LINK(PM_LINK_SUBTRACT_AGAIN, x[i] - y)
+    }
     ROW_LINK(PM_LINK_TIMES, *)
     if (links >> PM_LINK_RESCALE) {
         NUMBER_LINK(PM_LINK_RESCALE, x[i] * y)
         ROW_LINK(PM_LINK_PLUS, +)
         if (links & 1U << PM_LINK_TO_INT) {
             EACH_VECTOR(saturate_to_int(x[i]))
-        } else if (links & 1U << PM_LINK_SMALL_TO_INT) {
-            EACH_VECTOR(__builtin_convertvector((vec)((ivec)x[i] & ~is_nan(x[i])), ivec))
         }
     }
     UNROLLED_FOR (int i = 0; i < count; i++)
         vec_store_up_to(row->out + column + i * LANES, x[i], lanes);
 }
 
-static void chain_block(pm_chain chain, const pm_block *out, const pm_block *in, int64_t rows,
-                        int64_t columns)
+__attribute__((noinline)) static void chain_block(pm_chain chain, const pm_block *out,
+                                                  const pm_block *in, int64_t rows, int64_t columns)
 {
     chain_row row = {.in = in->data, .out = out->data};
     int64_t pitches[PM_LINK_COUNT];
@@ -96,8 +97,8 @@ static void chain_block(pm_chain chain, const pm_block *out, const pm_block *in,
     }
     for (;;) {
         int64_t column = 0;
-        for (; column + CHAIN_VECTORS * LANES <= columns; column += CHAIN_VECTORS * LANES)
-            chain_vectors(&row, chain.links, moving, chain.function, column, CHAIN_VECTORS, LANES);
+        for (; column + TOGETHER * LANES <= columns; column += TOGETHER * LANES)
+            chain_vectors(&row, chain.links, moving, chain.function, column, TOGETHER, LANES);
         for (; column < columns; column += LANES)
             chain_vectors(&row, chain.links, moving, chain.function, column, 1, columns - column);
         if (--rows == 0)
@@ -108,5 +109,16 @@ static void chain_block(pm_chain chain, const pm_block *out, const pm_block *in,
             row.operands[by_row[i]] += pitches[i];
     }
 }
+
+#define CHAIN_OF_ONE(name, op)                                                               \
+    static void name(const pm_block *out, const pm_block *in, int64_t rows, int64_t columns) \
+    {                                                                                        \
+        chain_block((pm_chain){1U << PM_LINK_FUNCTION, op}, out, in, rows, columns);         \
+    }
+
+CHAIN_OF_ONE(float_exp, PM_OP_EXP)
+CHAIN_OF_ONE(float_sigmoid, PM_OP_SIGMOID)
+CHAIN_OF_ONE(float_tanh, PM_OP_TANH)
+CHAIN_OF_ONE(float_erf, PM_OP_ERF)
 
 #endif

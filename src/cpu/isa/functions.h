@@ -19,17 +19,27 @@ INLINE vec vec_clamp(vec x, float low, float high)
     return vec_at_most(vec_at_least(x, vec_splat(low)), vec_splat(high));
 }
 
+// The functions below work in place on up to this many vectors, a step at a time. One vector's
+// steps all wait for each other, and are too many for the processor to look past.
+enum {
+    TOGETHER = 4,
+};
+
+#define EACH(statement)                      \
+    UNROLLED_FOR (int i = 0; i < count; i++) \
+    statement
+
 // The lowest power comes first.
-INLINE vec polynomial(vec x, const float *coefficients, int count)
+INLINE void polynomials(vec *sums, const vec *x, int count, const float *coefficients, int terms)
 {
-    vec sum = vec_splat(coefficients[count - 1]);
-    UNROLLED_FOR (int i = count - 2; i >= 0; i--)
-        sum = vec_fma(sum, x, vec_splat(coefficients[i]));
-    return sum;
+    EACH(sums[i] = vec_splat(coefficients[terms - 1]));
+    UNROLLED_FOR (int term = terms - 2; term >= 0; term--) {
+        EACH(sums[i] = vec_fma(sums[i], x[i], vec_splat(coefficients[term])));
+    }
 }
 
-// exp(x) = result * 2^power, with the result near 1.
-INLINE vec exp_parts(vec x, ivec *power)
+// Splits exp(x) into a new x near 1, times 2 to the power in the lowest bits of `shifted`.
+INLINE void exp_parts(vec *x, uvec *shifted, int count)
 {
     static const float series[] = {
         1.0f,
@@ -39,38 +49,47 @@ INLINE vec exp_parts(vec x, ivec *power)
         4.189809910e-02f,
         8.290283686e-03f,
     };
-    // Adding 1.5 * 2^23 rounds to an integer, and leaves it in the lowest bits.
-    const vec shift = vec_splat(12582912.0f);
-    vec shifted = vec_fma(x, vec_splat(1.442695041f), shift);
-    vec whole = shifted - shift;
-    *power = (ivec)((uvec)shifted - (uvec)shift);
-    vec rest = vec_fma(whole, vec_splat(-LN2_LOW), vec_fma(whole, vec_splat(-LN2_HIGH), x));
-    return polynomial(rest, series, PM_COUNT(series));
+    // Adding 1.5 * 2^23 rounds to an integer. The 127 is an exponent's bias.
+    const vec shift = vec_splat(12582912.0f + 127);
+    vec whole[TOGETHER], rest[TOGETHER];
+    EACH(shifted[i] = (uvec)vec_fma(x[i], vec_splat(1.442695041f), shift));
+    EACH(whole[i] = (vec)shifted[i] - shift);
+    EACH(rest[i] = vec_fma(whole[i], vec_splat(-LN2_HIGH), x[i]));
+    EACH(rest[i] = vec_fma(whole[i], vec_splat(-LN2_LOW), rest[i]));
+    polynomials(x, rest, count, series, PM_COUNT(series));
 }
 
-// For -126..128, where the last is infinite.
-INLINE vec power_of_two(ivec power)
+// For powers within -126..128, where the last is infinite.
+INLINE vec power_of_two(uvec biased)
 {
-    return (vec)(((uvec)power + 127) << 23);
+    return (vec)(biased << 23);
 }
 
-INLINE vec vec_exp(vec x)
+INLINE void exp_of(vec *x, int count)
 {
     // Masked attention scores vanish without passing through subnormal numbers, which are slow.
-    ivec vanishes = x < -104.0f, power;
-    vec near_one = exp_parts((vec)(~vanishes & (ivec)vec_at_most(x, vec_splat(89.0f))), &power);
-    ivec half = power >> 1;
-    return (vec)(~vanishes & (ivec)(near_one * power_of_two(half) * power_of_two(power - half)));
+    ivec vanishes[TOGETHER];
+    uvec shifted[TOGETHER];
+    EACH(vanishes[i] = x[i] < -104.0f);
+    EACH(x[i] = (vec)(~vanishes[i] & (ivec)vec_at_most(x[i], vec_splat(89.0f))));
+    exp_parts(x, shifted, count);
+    // The power goes on in two halves, since it may be out of range alone.
+    UNROLLED_FOR (int i = 0; i < count; i++) {
+        uvec twice_biased = shifted[i] + 127, half = twice_biased >> 1;
+        x[i] = x[i] * (vec)(~vanishes[i] & (ivec)power_of_two(half)) *
+               power_of_two(twice_biased - half);
+    }
 }
 
-INLINE vec vec_sigmoid(vec x)
+INLINE void sigmoid_of(vec *x, int count)
 {
-    ivec power;
-    vec near_one = exp_parts(vec_clamp(-x, -80.0f, 89.0f), &power);
-    return 1.0f / vec_fma(near_one, power_of_two(power), vec_splat(1.0f));
+    uvec shifted[TOGETHER];
+    EACH(x[i] = vec_clamp(-x[i], -80.0f, 89.0f));
+    exp_parts(x, shifted, count);
+    EACH(x[i] = 1.0f / vec_fma(x[i], power_of_two(shifted[i]), vec_splat(1.0f)));
 }
 
-INLINE vec vec_tanh(vec x)
+INLINE void tanh_of(vec *x, int count)
 {
     static const float above[] = {
         1.0f, 1.337971959e-01f, 3.494036463e-03f, 2.058351044e-05f, 1.331910822e-08f,
@@ -79,16 +98,18 @@ INLINE vec vec_tanh(vec x)
         1.0f, 4.671303483e-01f, 2.587108058e-02f, 3.283095860e-04f, 7.762035174e-07f,
     };
     // The fit passes 1 before 12, so the tails come out as exactly -1 and 1.
-    x = vec_clamp(x, -12.0f, 12.0f);
-    vec square = x * x;
-    vec ratio =
-        x * polynomial(square, above, PM_COUNT(above)) / polynomial(square, below, PM_COUNT(below));
-    return vec_clamp(ratio, -1.0f, 1.0f);
+    vec squares[TOGETHER], sums[TOGETHER];
+    EACH(x[i] = vec_clamp(x[i], -12.0f, 12.0f));
+    EACH(squares[i] = x[i] * x[i]);
+    polynomials(sums, squares, count, above, PM_COUNT(above));
+    EACH(x[i] *= sums[i]);
+    polynomials(sums, squares, count, below, PM_COUNT(below));
+    EACH(x[i] = vec_clamp(x[i] / sums[i], -1.0f, 1.0f));
 }
 
 // Away from 0 it is 1 - exp(a polynomial), which is good to the last bit. GELU needs that, since it
 // takes the 1 off again.
-INLINE vec vec_erf(vec x)
+INLINE void erf_of(vec *x, int count)
 {
     static const float central[] = {
         1.128379154e+00f,  -3.761252327e-01f, 1.128214072e-01f,
@@ -98,12 +119,16 @@ INLINE vec vec_erf(vec x)
         -3.147792371e-04f, -1.127131786e+00f, -6.381941584e-01f, -1.029505907e-01f,
         2.170482317e-02f,  -2.898711535e-03f, 1.796980935e-04f,
     };
-    vec size = vec_at_most(vec_abs(x), vec_splat(4.0f));
-    ivec power;
-    vec near_one = exp_parts(polynomial(size, distant, PM_COUNT(distant)), &power);
-    vec result = vec_select(size < 0.9f, size * polynomial(size * size, central, PM_COUNT(central)),
-                            vec_fma(-near_one, power_of_two(power), vec_splat(1.0f)));
-    return (vec)((ivec)result | ((ivec)x & INT32_MIN));
+    vec sizes[TOGETHER], tails[TOGETHER], squares[TOGETHER], sums[TOGETHER];
+    uvec shifted[TOGETHER];
+    EACH(sizes[i] = vec_at_most(vec_abs(x[i]), vec_splat(4.0f)));
+    polynomials(tails, sizes, count, distant, PM_COUNT(distant));
+    exp_parts(tails, shifted, count);
+    EACH(tails[i] = vec_fma(-tails[i], power_of_two(shifted[i]), vec_splat(1.0f)));
+    EACH(tails[i] = (vec)((ivec)tails[i] | ((ivec)x[i] & INT32_MIN)));
+    EACH(squares[i] = x[i] * x[i]);
+    polynomials(sums, squares, count, central, PM_COUNT(central));
+    EACH(x[i] = vec_select(squares[i] < 0.81f, x[i] * sums[i], tails[i]));
 }
 
 // With x = m * 2^e and m near 1: e ln 2 + 2 atanh((m - 1) / (m + 1)).
@@ -116,7 +141,9 @@ INLINE vec vec_log(vec x)
     vec e = __builtin_convertvector(((ivec)bits >> 23) - (subnormal & 23), vec);
     vec m = (vec)((bits & 0x7fffff) + root_of_half);
     vec s = (m - 1.0f) / (m + 1.0f);
-    vec small = vec_fma(e, vec_splat(LN2_LOW), s * polynomial(s * s, series, PM_COUNT(series)));
+    vec square = s * s, sum;
+    polynomials(&sum, &square, 1, series, PM_COUNT(series));
+    vec small = vec_fma(e, vec_splat(LN2_LOW), s * sum);
     vec result = vec_fma(e, vec_splat(LN2_HIGH), small);
     result = vec_select(x < INFINITY, result, x);
     result = vec_select(x == 0.0f, vec_splat(-INFINITY), result);

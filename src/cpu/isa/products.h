@@ -85,10 +85,10 @@ INLINE void tile_row(pm_product *product, int64_t row, int height, bool pairs)
 typedef void tile_row_function(pm_product *product, int64_t row);
 
 // Each is a function of its own, so that it has all the registers.
-#define TILE_ROW(kind, height, pairs)                                 \
-    static void kind##_row_##height(pm_product *product, int64_t row) \
-    {                                                                 \
-        tile_row(product, row, height, pairs);                        \
+#define TILE_ROW(kind, height, pairs)                                         \
+    CROWDED static void kind##_row_##height(pm_product *product, int64_t row) \
+    {                                                                         \
+        tile_row(product, row, height, pairs);                                \
     }
 
 // Defines kind_product.

@@ -17,6 +17,14 @@
 #define UNROLLED_FOR _Pragma("GCC unroll 36") for
 #endif
 
+// For a function whose loops need nearly every register. By default GCC assigns them loop by loop,
+// and then spills where the assignments differ.
+#if defined(__clang__)
+#define CROWDED
+#else
+#define CROWDED __attribute__((optimize("ira-region=one")))
+#endif
+
 // A cast between these keeps the bits. A comparison gives an ivec of -1 and 0.
 typedef float vec __attribute__((vector_size(LANES * 4)));
 typedef int32_t ivec __attribute__((vector_size(LANES * 4)));
