@@ -2,6 +2,7 @@
 
 import ml_dtypes
 import numpy as np
+import pumice
 import pytest
 from single_node import MICROSOFT, Draw, Node, Weight, cases, microsoft, slow_on_vulkan
 
@@ -199,3 +200,21 @@ def test_qlinear_softmax_follows_its_opset(opset, axes, device):
 )
 def test_refusals(node, message):
     node.refuses(message)
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        Node("DequantizeLinear", [draw.below(1 << 30, 40), Weight(draw.scales(40) * 1e-6)], axis=0),
+        Node("QuantizeLinear", [draw.normal(40) * 1e-6, Weight(draw.scales(40) * 1e-6)], axis=0),
+        microsoft(
+            "DynamicQuantizeMatMul", [draw.normal(3, 900) * 1e-4, *weights(900, 40, channels=(40,))]
+        ),
+        NODES["4-bits-ragged"],
+    ],
+    ids=["large-codes", "tiny-scales", "large-sums", "4-bits"],
+)
+def test_fp16_mode_narrows_neither_scales_nor_sums(node, device):
+    session = pumice.InferenceSession(node.model, device=device, precision="fp16")
+    got, (expected,) = session.run(None, node.feed)[0], node.reference()
+    np.testing.assert_allclose(got, expected, atol=3e-2 * np.abs(expected).max())
