@@ -4,6 +4,7 @@ import ml_dtypes
 import numpy as np
 import pumice
 import pytest
+from onnx.reference import ReferenceEvaluator
 from single_node import MICROSOFT, Draw, Node, Weight, cases, microsoft, slow_on_vulkan
 
 draw = Draw()
@@ -218,3 +219,21 @@ def test_fp16_mode_narrows_neither_scales_nor_sums(node, device):
     session = pumice.InferenceSession(node.model, device=device, precision="fp16")
     got, (expected,) = session.run(None, node.feed)[0], node.reference()
     np.testing.assert_allclose(got, expected, atol=3e-2 * np.abs(expected).max())
+
+
+GGUF_BYTES_FOR_256 = {
+    "q4_0": 144, "q4_1": 160, "q5_0": 176, "q5_1": 192, "q8_0": 272, "q8_1": 288, "iq4_nl": 144,
+    "mxfp4": 136, "q2_k": 84, "q3_k": 110, "q4_k": 144, "q5_k": 176, "q6_k": 210, "q8_k": 292,
+}  # fmt: skip
+
+
+@slow_on_vulkan
+@pytest.mark.parametrize("name", GGUF_BYTES_FOR_256)
+def test_gguf_blocks_match_the_reference_of_onnx(name, device):
+    blocks = Draw().codes(U8, 24 * GGUF_BYTES_FOR_256[name])
+    node = Node("DequantizePacked", [blocks], version=29, format=f"gguf:{name}", shape=[12, 512])
+    with np.errstate(all="ignore"):
+        (expected,) = ReferenceEvaluator(node.model).run(None, node.feed)
+    # Random scales take every size. A GPU may flush the very smallest, or fuse a product and a sum.
+    finite = np.isfinite(expected)
+    np.testing.assert_allclose(node.run(device)[0][finite], expected[finite], rtol=1e-4, atol=1e-36)
