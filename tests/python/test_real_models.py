@@ -28,7 +28,11 @@ HALVES = ([0.5] * 3, [0.5] * 3)
 
 
 def download(repository, name):
-    return pytest.importorskip("huggingface_hub").hf_hub_download(repository, name)
+    hub = pytest.importorskip("huggingface_hub")
+    try:
+        return hub.hf_hub_download(repository, name)
+    except hub.errors.LocalEntryNotFoundError:
+        pytest.skip(f"needs {repository} from Hugging Face")
 
 
 def matches(model, device, *feeds):
@@ -88,6 +92,7 @@ def exported(build, transformers):
     def export(repository, kind, feed, outputs, *, traced=True, **settings):
         file = build / "real-models" / f"{Path(repository).name}.onnx"
         if not file.exists():
+            download(repository, "model.safetensors")
             file.parent.mkdir(exist_ok=True)
             model = getattr(transformers, kind).from_pretrained(repository)
             model.config.update(settings)
@@ -250,10 +255,10 @@ def test_distilgpt2_generates_the_same_tokens(build, transformers, device):
     from bench.decoder import export_decoder, generate
 
     repository, model = "distilbert/distilgpt2", build / "real-models/distilgpt2.onnx"
+    prompt = tokenise(repository, ["The volcano threw out stones that"])["input_ids"][0]
     if not model.exists():
         model.parent.mkdir(exist_ok=True)
         export_decoder(transformers.GPT2LMHeadModel.from_pretrained(repository), model)
-    prompt = tokenise(repository, ["The volcano threw out stones that"])["input_ids"][0]
     session = pumice.InferenceSession(model, device=device)
     names = [output.name for output in session.get_outputs()[1:]]
     caches = [{name: pumice.Tensor(session.device) for name in names} for _ in range(2)]
