@@ -45,15 +45,26 @@ typedef struct tiling {
     double results;                               // vectors of one thread
 } tiling;
 
+// Workgroups that one processor holds at once. Each of its four schedulers has its own registers.
+static int64_t room_for(const tiling *t)
+{
+    int64_t warps = pm_ceil_div(t->threads, 32);
+    int64_t by_registers = REGISTERS / 4 / 32 / pm_round_up(t->registers, 8) * 4 / warps;
+    return pm_min(pm_min(by_registers, 160000 / (t->shared_bytes + 1024)), pm_min(64 / warps, 24));
+}
+
+// And how many it has to run.
+static int64_t share_of(const problem *p, const tiling *t)
+{
+    int64_t groups = p->batches * pm_ceil_div(p->m, t->block_m) * pm_ceil_div(p->n, t->block_n);
+    return pm_ceil_div(groups, p->caps->processors);
+}
+
 static double cycles(const problem *p, const tiling *t)
 {
     const prices *price = &price_lists[p->family];
-    int64_t groups = p->batches * pm_ceil_div(p->m, t->block_m) * pm_ceil_div(p->n, t->block_n);
-    double each = (double)pm_ceil_div(groups, p->caps->processors), steps = (double)t->steps;
-    double warps = (double)pm_ceil_div(t->threads, 32);
-    int64_t room =
-        pm_min(REGISTERS / (t->registers * t->threads), 160000 / (t->shared_bytes + 1024));
-    double resident = fmin((double)pm_min(pm_min(room, 2048 / t->threads), 24), each);
+    double each = (double)share_of(p, t), resident = fmin((double)room_for(t), each);
+    double steps = (double)t->steps, warps = (double)pm_ceil_div(t->threads, 32);
 
     double own = steps * (t->multiplies * price->multiply + t->loads * price->load) +
                  t->results * price->result;
@@ -68,7 +79,10 @@ static double cycles(const problem *p, const tiling *t)
     double latency = each / resident *
                      (ceil(steps / t->unroll) * price->trip + price->start +
                       (t->slices - 1) * price->slice + own * price->serial);
-    return sqrt(issue * issue + cache * cache + traffic * traffic + latency * latency) +
+    // Few warps cannot hide each other's waits.
+    double busy =
+        sqrt(issue * issue + cache * cache + traffic * traffic) * (1 + 3 / (resident * warps));
+    return sqrt(busy * busy + latency * latency) +
            (t->unroll * t->loads + t->results) * price->code;
 }
 
@@ -87,16 +101,16 @@ static tiling describe(const problem *p, const uint16_t *knobs)
     t.steps = pm_ceil_div(pm_ceil_div(p->k, depth), t.slices);
     t.shared_bytes = t.slices > 1 ? t.block_m * t.block_n * t.slices * 4 : 0;
     t.results = rows * cols / (4.0 * width);
-    t.registers = 24 + rows * cols / width;
+    t.registers = 16 + rows * cols / width;
 
     if (portable) {
-        t.registers += t.unroll * (rows + cols) * p->element_bytes;
+        t.registers += 8 + t.unroll * (rows + cols) * p->element_bytes;
         t.multiplies = rows * cols * 4;
         t.loads = rows + cols;
         t.cached_a = rows * 4.0 / knobs[PM_KNOB_LANES_N];
         t.cached_b = cols * p->element_bytes * fmax(1, 32.0 / owners) / 8;
     } else if (p->family == PM_FAMILY_QUADS) {
-        t.registers += rows / 4 + t.unroll * (rows + cols) / 2;
+        t.registers += t.unroll * (rows + cols) / 2;
         t.multiplies = rows * cols / 64.0;
         t.cached_a = rows / 8.0;
         t.cached_b = cols / 8.0;
@@ -104,7 +118,7 @@ static tiling describe(const problem *p, const uint16_t *knobs)
     } else {
         int block_k = t.slices * t.unroll * depth, staged = (t.block_m + t.block_n) * block_k * 2;
         int padding = (t.block_m + (p->along_n ? block_k : t.block_n)) * 16;
-        t.registers += 24 + staged / 4 / t.threads;
+        t.registers += 32 + staged / 4 / t.threads;
         t.shared_bytes =
             (int)pm_max(staged + padding, lanes * (int)caps->matrix_m * (cols * 4 + 16));
         t.multiplies = rows * cols * depth / 2048.0;
@@ -136,7 +150,9 @@ static double cost_of(const problem *p, const tiling *t, const uint16_t *knobs)
     return p->caps->software ? cost * code * code : cost;
 }
 
-// Offers each split of the depth with its best unrolling only, which keeps the list varied.
+// Offers each split of the depth with its best unrolling only, which keeps the list varied; and
+// where the processors are full, with none too, since registers then matter more than the model
+// knows.
 static void offer_depths(const problem *p, pm_vk_variant variant, pm_ranking *ranking)
 {
     uint16_t *knobs = variant.knobs;
@@ -154,10 +170,12 @@ static void offer_depths(const problem *p, pm_vk_variant variant, pm_ranking *ra
                 t.steps == previous_steps || is_oversized(p, &t, knobs))
                 return;
             if (t.unroll > t.steps || t.shared_bytes > (int)p->caps->shared_bytes ||
-                t.registers > pm_min(MOST_REGISTERS, REGISTERS / t.threads))
+                t.registers > MOST_REGISTERS || room_for(&t) == 0)
                 break;
             double cost = cost_of(p, &t, knobs);
-            if (cost < least) {
+            if (share_of(p, &t) > room_for(&t) && t.unroll == 1) {
+                pm_offer(ranking, variant, cost);
+            } else if (cost < least) {
                 least = cost;
                 best = variant;
             }
@@ -176,6 +194,11 @@ static void offer_grids(const problem *p, pm_vk_variant variant, pm_ranking *ran
         for (knobs[PM_KNOB_LANES_N] = 1; knobs[PM_KNOB_LANES_N] <= most;
              knobs[PM_KNOB_LANES_N] *= 2)
             offer_depths(p, variant, ranking);
+    // Twelve subgroups fill a processor when each needs a third of a scheduler's registers.
+    knobs[PM_KNOB_LANES_M] = 4;
+    knobs[PM_KNOB_LANES_N] = 3;
+    if (p->family == PM_FAMILY_QUADS)
+        offer_depths(p, variant, ranking);
 }
 
 static pm_family choose_family(const pm_vk_context *context, const pm_kernel *kernel)

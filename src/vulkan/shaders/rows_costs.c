@@ -79,5 +79,5 @@ void pm_rank_rows(const pm_vk_context *context, const pm_kernel *kernel, pm_rank
     if (kernel->kind == PM_KERNEL_MAP && context->specialise && context->caps->max_threads >= 256 &&
         pm_role_size(kernel, PM_LOOP_OUTER) >= 65536)
         for (uint16_t items = 1; items <= 4; items *= 2)
-            pm_offer(ranking, (pm_vk_variant){family, {256, items}}, items);
+            pm_offer(ranking, (pm_vk_variant){family, {256, items}}, items - 2);
 }
