@@ -2,10 +2,9 @@
 //
 // A case's number decides its graph, its seed and its mode. The environment can ask for more:
 //   PUMICE_TEST_SEED     the first case (default 0)
-//   PUMICE_TEST_CASES    how many, of each kind of graph (default 1; 16 cover every mode)
-//   PUMICE_TEST_STRIDE   tries one variant in so many, from a different one in each case (default
-//   1,
-//                        but 24 in software, which takes about a second to compile each)
+//   PUMICE_TEST_CASES    how many, of each kind of graph (default 2; 16 cover every mode)
+//   PUMICE_TEST_STRIDE   tries one variant in so many, from a different one in each case
+//                        (default 1, but 5 on a software driver, which compiles slowly)
 //   PUMICE_TEST_GRAPH    only this kind of graph, such as "product"
 //   PUMICE_TEST_VARIANT  only this variant, from 1
 #include <stdatomic.h>
@@ -143,13 +142,13 @@ static int open_devices(void **state)
     (void)state;
     sweep *s = &the_sweep;
     s->first = number_from_environment("PUMICE_TEST_SEED", 0);
-    s->cases = pm_max(number_from_environment("PUMICE_TEST_CASES", 1), 1);
+    s->cases = pm_max(number_from_environment("PUMICE_TEST_CASES", 2), 1);
     s->only_variant = number_from_environment("PUMICE_TEST_VARIANT", 0);
     assert_int_equal(pm_pool_create(NULL, 0, &s->pool, NULL), PUMICE_OK);
     for (int clamp = 0; clamp < 2; clamp++)
         s->devices[clamp] = open_under_test((pm_vk_options){.testing.clamp = clamp});
     bool software = s->devices[0]->info.kind == PUMICE_DEVICE_SOFTWARE_GPU;
-    s->stride = pm_max(number_from_environment("PUMICE_TEST_STRIDE", software ? 24 : 1), 1);
+    s->stride = pm_max(number_from_environment("PUMICE_TEST_STRIDE", software ? 5 : 1), 1);
     print_message("%s, %s\n", s->devices[0]->info.name, s->devices[0]->info.matrix_tier);
     return 0;
 }
