@@ -1,7 +1,6 @@
 // Whatever fails, the back end gives an error or the right answer, leaks nothing, and can go on.
 //
-// The sweeps open hundreds of devices, so they validate only with PUMICE_TEST_VALIDATE=1. A real
-// GPU takes tenths of a second to open, so there they try one failure in 13.
+// The sweeps open a device for each failure. That is slow on a real GPU, so there they try 1 in 13.
 #include <limits.h>
 #include <stdlib.h>
 
@@ -73,7 +72,6 @@ static void sweep(job *j, bool host)
     long stride = kept_device()->kind == PUMICE_DEVICE_SOFTWARE_GPU ? 1 : 13, reported = 0, n = 0;
     j->device = under_test(j->device);
     j->device.index = (int)strtol(strchr(kept_device()->id, ':') + 1, NULL, 10);
-    j->device.testing.validate = number_from_environment("PUMICE_TEST_VALIDATE", 0);
     j->device.testing.intercept = mock_intercept;
     for (;; n += stride) {
         faulty_heap heap = {.fail_at = host ? (size_t)n : SIZE_MAX};
