@@ -2,11 +2,6 @@
 
 #include <string.h>
 
-enum {
-    // Past this many iterations, a specialised shader for each would cost more than it gains.
-    FEW_ITERATIONS = 4,
-};
-
 static const pm_model_graph *subgraph(const pm_control_node *control, const char *name)
 {
     const pm_attribute *attribute =
@@ -211,7 +206,6 @@ static void unroll_once(const pm_control_node *control, pm_iteration *loop, stac
     if (!results)
         return;
     walk->nodes_unrolled += body->graph->node_count + 1;
-    walk->unrolled_many |= loop->first >= FEW_ITERATIONS;
 
     pm_value number = pm_integer(b, PUMICE_INT64, loop->first++);
     pm_lower_iteration(walk, body, number, loop->carried, loop->invariants, results);

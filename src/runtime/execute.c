@@ -232,7 +232,7 @@ pumice_status pm_execute(pm_call *call)
 
     while (!call->finished) {
         pm_segment *segment = afresh ? NULL : pm_plans_find(&run->session->plans, call->key);
-        if (!segment || (call->specialise && !segment->specialised))
+        if (!segment || (run->prepare && call->specialise && !segment->specialised))
             return pm_trace(call, !afresh);
         pumice_status status = pm_run_segment(call, segment);
         if (status != PUMICE_OK)

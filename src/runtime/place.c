@@ -6,6 +6,9 @@
 enum {
     // How often a piece is divided between the devices before the CPU takes the rest of it.
     MAX_DIVISIONS = 3,
+    // A program with more kernels is a loop or a recurrence written out. Specialised, each step
+    // would need shaders of its own, so that is left for the caller to ask for.
+    MAX_SPECIALISED_KERNELS = 512,
 };
 
 // Below both, a GPU's fixed costs for starting and for each run outweigh its speed.
@@ -86,7 +89,9 @@ static pumice_status compile(pm_placement *p, pm_launch *launch)
         PM_TRY(backend->calls->create_workspace(backend, workspace, err));
 
     pm_compile_options options = session->compile;
-    options.specialise = p->specialise;
+    options.specialise = p->specialise && (p->run->prepare ||
+                                           launch->program.kernel_count <= MAX_SPECIALISED_KERNELS);
+    p->segment->specialised &= options.specialise;
     if (p->run->dump)
         PM_TRY(pm_device_listen(session->device, &launch->program, p->run->dump, err));
     pm_executable *executable = NULL;

@@ -204,7 +204,7 @@ static pumice_status compute_wanted(tracer *t, size_t *cells_used)
             .run = t->call->run,
             .ledger = &t->ledger,
             .segment = t->segment,
-            .specialise = t->call->specialise && !t->walk.unrolled_many,
+            .specialise = t->call->specialise,
             .bookkeeping = bookkeeping,
             .cell_count = t->cell_count,
         };

@@ -41,7 +41,6 @@ typedef struct pm_walk {
     const pm_model_node *node;    // the innermost that is being lowered
     PM_LIST(pm_binding) bindings; // since the owner last emptied the list
     size_t nodes_lowered, nodes_unrolled;
-    bool unrolled_many; // kernels repeat that differ only in their offsets
 } pm_walk;
 
 // A graph with what it reads and which of its values it gives.

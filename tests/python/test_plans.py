@@ -100,6 +100,21 @@ def test_new_lengths_stop_compiling_shaders(vulkan):
     assert counters(own).shaders_compiled == before
 
 
+def test_a_long_recurrence_of_fixed_shape_shares_its_shaders(vulkan):
+    text = """g (float[4] h, float[600, 4] x) => (float[4] last, float[600, 4] states) {
+        last, states = Scan(h, x) <
+            num_scan_inputs = 1,
+            body = step (float[4] s, float[4] p) => (float[4] t, float[4] u) {
+                t = Max(s, p)
+                u = Identity(t)
+            }
+        >
+    }"""
+    own = pumice.Device(vulkan, cache="")
+    agree(model(text), own, {"h": floats(4), "x": floats(600, 4)})
+    assert counters(own).pipelines_created < 30
+
+
 def test_a_failed_run_leaves_the_session_usable(device):
     text = "g (float[12] x, int64[2] shape) => (float[A, B] y) { [fold] y = Reshape(x, shape) }"
     session = pumice.InferenceSession(model(text), device=device)

@@ -23,6 +23,7 @@ def check(seed, device):
 
 def check_all(seeds, device):
     failures = {}
+    device = pumice.Device(device)  # its own, since a device keeps every pipeline
     for seed in seeds:
         try:
             check(seed, device)
