@@ -1,0 +1,72 @@
+"""The models that the CPU back end is timed on."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from bench.cpu_engines import Case
+from bench.workload import Array, Workload
+
+LARGE = ["resnet50", "mobilenet_v2", "efficientnet_b0", "vit", "minilm"]
+PRODUCT_SIZE = 1024
+_MINILM_FILES = {"minilm": "model.onnx", "minilm-int8": "model_quantized.onnx"}
+_TOKENS = 128
+
+
+def default_names(shared: Path) -> list[str]:
+    small = sorted(file.parent.name for file in shared.glob("*/model.onnx"))
+    return [*LARGE, "minilm-int8", *small, "product-1024"]
+
+
+def _minilm(name: str) -> tuple[Path, dict[str, Array]]:
+    from huggingface_hub import hf_hub_download
+
+    path = hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{_MINILM_FILES[name]}")
+    tokens = np.random.default_rng(0).integers(1000, 20000, (1, _TOKENS))
+    mask, kinds = np.ones_like(tokens), np.zeros_like(tokens)
+    return Path(path), {"input_ids": tokens, "attention_mask": mask, "token_type_ids": kinds}
+
+
+def _product(path: Path) -> tuple[Path, dict[str, Array]]:
+    shape = (PRODUCT_SIZE, PRODUCT_SIZE)
+    x, weights = np.random.default_rng(0).standard_normal((2, *shape), np.float32)
+    size = f"float[{PRODUCT_SIZE}, {PRODUCT_SIZE}]"
+    graph = f"product ({size} x) => ({size} y) {{ y = MatMul(x, w) }}"
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> {graph}')
+    model.graph.initializer.append(numpy_helper.from_array(weights, "w"))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    onnx.save(model, path)
+    return path, {"x": x}
+
+
+def _with_test_data(folder: Path) -> tuple[Path, dict[str, Array]]:
+    graph = onnx.load(folder / "model.onnx").graph
+    weights = {tensor.name for tensor in graph.initializer}
+    names = [value.name for value in graph.input if value.name not in weights]
+    files = [folder / f"test_data_set_0/input_{index}.pb" for index in range(len(names))]
+    arrays = [numpy_helper.to_array(onnx.load_tensor(file)) for file in files]
+    return folder / "model.onnx", dict(zip(names, arrays, strict=True))
+
+
+def _exported(name: str, workload: Workload) -> tuple[Path, dict[str, Array]]:
+    if not workload.exists():
+        from bench.export import export_network  # PyTorch takes seconds to import
+
+        export_network(name, workload)
+    return workload.model, workload.inputs(1)
+
+
+def make_case(name: str, models: Path, shared: Path) -> Case:
+    """Exports and conversions are kept under `models`."""
+    if name in _MINILM_FILES:
+        model, inputs = _minilm(name)
+    elif name == "product-1024":
+        model, inputs = _product(models / name / "model.onnx")
+    elif (shared / name).is_dir():
+        model, inputs = _with_test_data(shared / name)
+    else:
+        model, inputs = _exported(name, Workload(models / name))
+    outputs = [value.name for value in onnx.load(model).graph.output]
+    return Case(name, model, inputs, outputs, models / name / "model.mnn")
