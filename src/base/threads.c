@@ -5,6 +5,7 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/arena.h"
 #include "base/error.h"
@@ -33,6 +34,7 @@ struct pm_pool {
     pumice_allocator allocator;
     size_t threads;
     size_t running; // with the caller; 0 until the first loop
+    pid_t process;  // that the workers run in
     pthread_mutex_t lock;
     pthread_cond_t wake;
     atomic_flag taken;
@@ -109,10 +111,16 @@ static void wait_for_loop(pm_pool *pool, unsigned seen)
     }
 }
 
+// A child of fork has a copy of the pool without its workers, and their lock in any state.
+static bool lost_workers(const pm_pool *pool)
+{
+    return pool->running > 0 && pool->process != getpid();
+}
+
 static void announce_loop(pm_pool *pool)
 {
     atomic_fetch_add(&pool->generation, 1);
-    if (atomic_load(&pool->sleepers) > 0) {
+    if (atomic_load(&pool->sleepers) > 0 && !lost_workers(pool)) {
         pthread_mutex_lock(&pool->lock);
         pthread_cond_broadcast(&pool->wake);
         pthread_mutex_unlock(&pool->lock);
@@ -208,12 +216,14 @@ void pm_pool_free(pm_pool *pool)
 {
     if (!pool)
         return;
-    atomic_store(&pool->stopping, true);
-    announce_loop(pool);
-    for (size_t i = 1; i < pool->running; i++)
-        pthread_join(pool->workers[i].thread, NULL);
-    pthread_cond_destroy(&pool->wake);
-    pthread_mutex_destroy(&pool->lock);
+    if (!lost_workers(pool)) {
+        atomic_store(&pool->stopping, true);
+        announce_loop(pool);
+        for (size_t i = 1; i < pool->running; i++)
+            pthread_join(pool->workers[i].thread, NULL);
+        pthread_cond_destroy(&pool->wake);
+        pthread_mutex_destroy(&pool->lock);
+    }
     pumice_allocator heap = pool->allocator;
     pm_release(&heap, pool);
 }
@@ -230,8 +240,10 @@ void pm_parallel_for(pm_pool *pool, size_t count, pm_task task, void *context)
             task(context, i, 0);
         return;
     }
-    if (pool->running == 0)
+    if (pool->running == 0) {
+        pool->process = getpid();
         start_workers(pool);
+    }
 
     size_t share = count / pool->running, longer = count % pool->running, start = 0;
     for (size_t i = 0; i < pool->running; i++) {

@@ -1,6 +1,8 @@
 // The thread pool, and the CPU limits of containers.
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/platform.h"
 #include "base/threads.h"
@@ -11,6 +13,7 @@
 enum {
     THREADS = 4,
     MOST_TASKS = 100,
+    FALLING_ASLEEP = 50000, // microseconds
 };
 
 typedef struct tally {
@@ -87,12 +90,30 @@ static void sleeping_workers_wake_and_callers_may_share_a_pool(void **state)
         meeting m = {.shared = nested ? callers : other};
         pm_parallel_for(callers, THREADS, meet_and_loop, &m);
         assert_int_equal(m.failures, 0);
-        // Long enough for the workers to fall asleep.
-        for (uint64_t start = pm_clock_ns(); pm_clock_ns() - start < 30000000;) {
-        }
+        usleep(FALLING_ASLEEP);
     }
     pm_pool_free(callers);
     pm_pool_free(other);
+}
+
+static void a_forked_child_works_alone(void **state)
+{
+    (void)state;
+    pm_pool *pool;
+    assert_int_equal(pm_pool_create(NULL, THREADS, &pool, NULL), PUMICE_OK);
+    assert_true(loops_are_exact(pool));
+    usleep(FALLING_ASLEEP);
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(60);
+        bool exact = loops_are_exact(pool);
+        pm_pool_free(pool);
+        _exit(!exact);
+    }
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    pm_pool_free(pool);
 }
 
 static void too_many_threads_are_refused(void **state)
@@ -141,6 +162,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_index_is_visited_once_without_allocating),
         cmocka_unit_test(sleeping_workers_wake_and_callers_may_share_a_pool),
+        cmocka_unit_test(a_forked_child_works_alone),
         cmocka_unit_test(too_many_threads_are_refused),
         cmocka_unit_test_setup_teardown(the_tightest_control_group_sets_the_limit,
                                         scratch_folder_make, scratch_folder_remove),
