@@ -127,6 +127,7 @@ typedef struct pm_window_run {
     int64_t input_at, input_pitch; // of the first pixel, and from one to the next
     const pm_tap *taps;
     int64_t tap_count, pixels, channels;
+    int64_t span; // the taps come in rows of this many, each a pixel on from the last
     pm_finish finish;
 } pm_window_run;
 

@@ -63,6 +63,13 @@ static void write_block(const pm_instruction *self, const place *to, const pm_bl
         self->function(&out, in, rows, columns);
         return;
     }
+    if (replaces && self->storage == PUMICE_FLOAT16 && to->step == 1 && in->step == 1) {
+        for (int64_t row = 0; row < rows; row++)
+            pm_convert((uint16_t *)to->buffer + to->at + row * to->pitch, PUMICE_FLOAT16,
+                       pm_element_address(self, in->data, row * in->pitch), pm_held_as(self->type),
+                       columns);
+        return;
+    }
     for (int64_t row = 0; row < rows; row++) {
         for (int64_t column = 0; column < columns; column++) {
             int64_t at = to->at + row * to->pitch + column * to->step;

@@ -1,4 +1,5 @@
 // Chooses the functions that compute a map.
+#include "base/integers.h"
 #include "cpu/formula/compiler.h"
 
 // A vector function of one value, or of two when `second` is not negative.
@@ -37,6 +38,20 @@ static bool widens(pumice_type from, pumice_type to)
     return from == PUMICE_BOOL || (keeps_sign && pumice_type_bits(from) < pumice_type_bits(to));
 }
 
+static void round_to_half(const pm_block *out, const pm_block *in, int64_t rows, int64_t columns)
+{
+    uint16_t halves[256];
+    for (int64_t row = 0; row < rows; row++) {
+        for (int64_t column = 0; column < columns; column += PM_COUNT(halves)) {
+            int64_t count = pm_min(PM_COUNT(halves), columns - column);
+            const float *from = (const float *)in->data + row * in->pitch + column;
+            pm_convert(halves, PUMICE_FLOAT16, from, PUMICE_FLOAT32, count);
+            pm_convert((float *)out->data + row * out->pitch + column, PUMICE_FLOAT32, halves,
+                       PUMICE_FLOAT16, count);
+        }
+    }
+}
+
 // Between types of up to 32 bits. -1 when there is no vector form.
 static int emit_cast(pm_compiler *c, int value, pumice_type from, pumice_type to)
 {
@@ -45,6 +60,8 @@ static int emit_cast(pm_compiler *c, int value, pumice_type from, pumice_type to
     if (to == PUMICE_BOOL)
         return emit_function(
             c, helpers[from_float ? PM_HELPER_FLOAT_TO_BOOL : PM_HELPER_INT_TO_BOOL], value, -1);
+    if (to == PUMICE_FLOAT16 && from_float)
+        return emit_function(c, round_to_half, value, -1);
     if (pm_type_is_float(to)) {
         if (to != PUMICE_FLOAT32 || from == PUMICE_UINT32)
             return -1;

@@ -10,6 +10,7 @@
 enum {
     PATCH_ELEMENTS = 2048, // for the epilogue's formula
     FEWEST_CHANNELS = 3,
+    MOST_CHANNELS = 8192, // more are better cut into blocks
 };
 
 typedef struct window {
@@ -23,7 +24,7 @@ typedef struct window {
     const pm_access *weights; // or NULL
     int bound_count;
     const pm_bound *bounds;
-    int64_t tap_count;
+    int64_t tap_count, span;
     pm_tap *taps;
     int64_t *tap_positions; // [bound][tap]: how far each moves a bound
     int64_t lowest[PM_MAX_BOUNDS], highest[PM_MAX_BOUNDS]; // of those
@@ -44,6 +45,7 @@ static int64_t find_run(const window *self, const int64_t *starts, int64_t pixel
 {
     run->taps = self->taps;
     run->tap_count = self->tap_count;
+    run->span = self->span;
     int64_t at[PM_MAX_BOUNDS];
     int failing[PM_MAX_BOUNDS], failing_count = 0;
     for (int b = 0; b < self->bound_count; b++) {
@@ -53,6 +55,8 @@ static int64_t find_run(const window *self, const int64_t *starts, int64_t pixel
         if (at[b] + self->lowest[b] < 0 || at[b] + self->lowest[b] >= slack) {
             failing[failing_count++] = b;
             most = stride ? 1 : most;
+            if (self->bounds[b].at.stride[self->loop_count - 1])
+                run->span = 1;
         } else if (stride) {
             most =
                 pm_narrow_interval((pm_interval){0, most}, at[b] + self->lowest[b], stride, slack)
@@ -204,8 +208,9 @@ static bool match(const pm_job_source *source, shape *found)
                          reduction->args[0], -1, last, last - 1};
     }
     found->in_place = reads_in_place(source, found);
+    int64_t channels = kernel->loops[found->channel_loop].size;
     // Staging pays when windows overlap.
-    return kernel->loops[found->channel_loop].size >= FEWEST_CHANNELS &&
+    return channels >= FEWEST_CHANNELS && channels <= MOST_CHANNELS &&
            (found->in_place || pm_staged_count(kernel, found->input, found->channel_loop) <
                                    0.7 * pm_iterations(kernel, UINT32_MAX));
 }
@@ -224,6 +229,9 @@ static bool list_taps(const pm_job_source *source, window *self)
         pm_walk_offsets(&walk, &self->weights->at, 1, 0, count, weights);
     for (int64_t t = 0; t < count; t++)
         self->taps[t] = (pm_tap){inputs[t], weights[t]};
+    const int last = self->loop_count - 1;
+    bool slides = self->input.at.stride[last] == pm_stride(&self->input.at, self->pixel_loop);
+    self->span = slides ? source->kernel->loops[last].size : 1;
     for (int b = 0; b < self->bound_count; b++) {
         int64_t *positions = self->tap_positions + b * count;
         pm_walk_offsets(&walk, &self->bounds[b].at, 1, 0, count, positions);
