@@ -1,6 +1,6 @@
 // Kernels between the passes: fused, but with accesses still in the coordinates of their values.
 //
-//   survey -> fuse -> link -> lay out -> tidy loops -> stages
+//   survey -> fuse -> link -> lay out -> tidy loops -> join attention -> stages
 #ifndef PUMICE_PASSES_DRAFT_H
 #define PUMICE_PASSES_DRAFT_H
 
@@ -48,6 +48,7 @@ typedef struct pm_draft {
     int open;      // the loads that it would have if nothing more were fused
     bool windowed; // reduces overlapping windows
     bool keep_fp32;
+    bool absorbed;     // has become a feeder
     pm_value visiting; // the value that `asked` is the latest distinct request for
     const struct pm_request *asked;
 
@@ -120,6 +121,9 @@ void pm_find_dependences(pm_draft *draft);
 
 // packing.c: gives each constant load a buffer in the order of the ordered loops.
 pumice_status pm_pack_constants(pm_work *work, pm_draft *draft);
+
+// attention.c: gives kernels their feeders, and drops those from the drafts.
+pumice_status pm_join_attention(pm_work *work);
 
 // memory.c: sets each kernel's stage and each buffer's lifetime. `kernels` run producers first.
 pumice_status pm_assign_stages(pm_work *work, pm_program *program);

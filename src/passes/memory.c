@@ -18,20 +18,19 @@ static void place_kernel(pm_program *program, pm_kernel *kernel, int *ready)
 {
     int stored = kernel->store.buffer;
     kernel->stage = kernel->kind == PM_KERNEL_SCATTER ? ready[stored] : 0;
-    for (int s = 0; s < kernel->step_count; s++)
-        if (kernel->steps[s].kind == PM_STEP_LOAD)
-            kernel->stage = (int)pm_max(kernel->stage, ready[kernel->steps[s].access->buffer]);
+    const pm_access *loads[PM_MAX_LOADS];
+    int count = pm_list_loads(kernel, loads);
+    for (int i = 0; i < count; i++)
+        kernel->stage = (int)pm_max(kernel->stage, ready[loads[i]->buffer]);
 
     pm_buffer *buffer = &program->buffers[stored];
     buffer->first_stage =
         ready[stored] ? (int)pm_min(buffer->first_stage, kernel->stage) : kernel->stage;
     buffer->last_stage = (int)pm_max(buffer->last_stage, kernel->stage);
     ready[stored] = (int)pm_max(ready[stored], kernel->stage + 1);
-    for (int s = 0; s < kernel->step_count; s++) {
-        if (kernel->steps[s].kind == PM_STEP_LOAD) {
-            buffer = &program->buffers[kernel->steps[s].access->buffer];
-            buffer->last_stage = (int)pm_max(buffer->last_stage, kernel->stage);
-        }
+    for (int i = 0; i < count; i++) {
+        buffer = &program->buffers[loads[i]->buffer];
+        buffer->last_stage = (int)pm_max(buffer->last_stage, kernel->stage);
     }
 }
 

@@ -43,7 +43,8 @@ void pm_print_kernel_summary(pm_text *text, const pm_kernel *kernel)
 {
     static const char *const kinds[] = {"map", "rows", "contract", "scatter", "scan", "sort"};
     static const char *const roles[] = {" ", " M=", " N=", " K="};
-    pm_text_append(text, kinds[kernel->kind]);
+    pm_text_append(text,
+                   kernel->feeder && kernel->feeder->feeder ? "attention" : kinds[kernel->kind]);
     for (int l = 0; l < kernel->loop_count; l++) {
         pm_loop_role role = kernel->loops[l].role;
         pm_text_printf(text, "%s%" PRId64,
@@ -103,6 +104,8 @@ static void print_step(pm_text *text, const pm_step *step)
 
 static void print_kernel(pm_text *text, const pm_kernel *kernel, int number)
 {
+    if (kernel->feeder)
+        print_kernel(text, kernel->feeder, number);
     pm_text_printf(text, "kernel %d, stage %d: ", number, kernel->stage);
     pm_print_kernel_summary(text, kernel);
     pm_text_append(text, "  #");

@@ -67,9 +67,19 @@ const pm_access *pm_main_load(const pm_kernel *kernel, int step)
     return main;
 }
 
+int pm_list_loads(const pm_kernel *kernel, const pm_access *loads[PM_MAX_LOADS])
+{
+    int count = 0;
+    for (; kernel; kernel = kernel->feeder)
+        for (int s = 0; s < kernel->step_count; s++)
+            if (kernel->steps[s].kind == PM_STEP_LOAD)
+                loads[count++] = kernel->steps[s].access;
+    return count;
+}
+
 double pm_kernel_flops(const pm_kernel *kernel)
 {
-    double flops = 0;
+    double flops = kernel->feeder ? pm_kernel_flops(kernel->feeder) : 0;
     for (int s = 0; s < kernel->step_count; s++) {
         const pm_step *step = &kernel->steps[s];
         if (step->kind == PM_STEP_MAP)
@@ -100,5 +110,5 @@ double pm_kernel_bytes(const pm_program *program, const pm_kernel *kernel)
     for (int s = 0; s < kernel->step_count; s++)
         if (kernel->steps[s].kind == PM_STEP_LOAD)
             bytes += access_bytes(program, kernel, kernel->steps[s].access, kernel->steps[s].loops);
-    return bytes;
+    return bytes + (kernel->feeder ? pm_kernel_bytes(program, kernel->feeder) : 0);
 }

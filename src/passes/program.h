@@ -11,6 +11,7 @@ enum {
     PM_MAX_LOOPS = 16,
     PM_MAX_BOUNDS = PM_MAX_RANK,
     PM_MAX_STEPS = 256,
+    PM_MAX_LOADS = PM_MAX_STEPS,
 };
 
 // offset + the sum of stride[l] * (the counter of loop l)
@@ -147,6 +148,11 @@ typedef struct pm_kernel {
     bool descending;
     int64_t kept;
     bool narrow; // a float contraction that may round its operands to float16
+    // Only where the target has max_joined_row: the kernel whose result this one loads, to be
+    // computed within it. The buffer between the two is never touched. Such a chain is a
+    // contraction, fed with its first operand by a row kernel, which is fed with its main load by a
+    // contraction.
+    const struct pm_kernel *feeder;
     int origin_count;
     const pm_origin *origins; // the model's operators that it computes, in their order
 } pm_kernel;
@@ -177,6 +183,9 @@ void pm_mark_inputs(const pm_kernel *kernel, int step, bool used[PM_MAX_STEPS]);
 
 // Of the loads that `step` is computed from, the one that visits the most elements; or NULL.
 const pm_access *pm_main_load(const pm_kernel *kernel, int step);
+
+// The loads of a kernel and then of its feeders; gives their number.
+int pm_list_loads(const pm_kernel *kernel, const pm_access *loads[PM_MAX_LOADS]);
 
 // Estimates, for choosing a device, splitting long work and profiles.
 double pm_kernel_flops(const pm_kernel *kernel);

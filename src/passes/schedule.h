@@ -21,6 +21,8 @@ typedef struct pm_target {
     // The most elements that one row of a reduction should have; longer ones are done in two
     // kernels. 0: no limit.
     int64_t max_row;
+    // The longest row of scores that attention may have to be one kernel; see pm_kernel's feeder.
+    int64_t max_joined_row;
 } pm_target;
 
 // Fuses and lays out what `outputs` need. `inputs` must hold every PM_INPUT that they depend on.

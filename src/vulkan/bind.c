@@ -28,11 +28,12 @@ static void count_reads(const pm_program *program, double *reads)
         const pm_kernel *kernel = &program->kernels[k];
         if (kernel->kind == PM_KERNEL_SCATTER && kernel->store.buffer < port_count(program))
             reads[kernel->store.buffer] = INFINITY;
-        for (const pm_step *step = kernel->steps; step < kernel->steps + kernel->step_count; step++)
-            if (step->kind == PM_STEP_LOAD && step->access->buffer < port_count(program))
-                reads[step->access->buffer] += kernel->kind == PM_KERNEL_MAP
-                                                   ? (double)pm_role_size(kernel, PM_LOOP_OUTER)
-                                                   : INFINITY;
+        const pm_access *loads[PM_MAX_LOADS];
+        for (int i = pm_list_loads(kernel, loads); i-- > 0;)
+            if (loads[i]->buffer < port_count(program))
+                reads[loads[i]->buffer] += kernel->kind == PM_KERNEL_MAP
+                                               ? (double)pm_role_size(kernel, PM_LOOP_OUTER)
+                                               : INFINITY;
     }
 }
 

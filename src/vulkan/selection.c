@@ -84,11 +84,13 @@ pm_vk_binding pm_vk_rebind(const pm_vk_choice *choice, const pm_kernel *kernel,
         binding.buffer = kernel->store.buffer;
         return binding;
     }
-    int s = 0;
-    while (first->steps[s].kind != PM_STEP_LOAD || first->steps[s].access->buffer != binding.buffer)
-        s++;
-    assert(s < kernel->step_count && kernel->steps[s].kind == PM_STEP_LOAD);
-    binding.buffer = kernel->steps[s].access->buffer;
+    const pm_access *theirs[PM_MAX_LOADS], *ours[PM_MAX_LOADS];
+    int count = pm_list_loads(first, theirs), i = 0;
+    pm_list_loads(kernel, ours);
+    while (i + 1 < count && theirs[i]->buffer != binding.buffer)
+        i++;
+    assert(theirs[i]->buffer == binding.buffer);
+    binding.buffer = ours[i]->buffer;
     return binding;
 }
 

@@ -5,8 +5,11 @@
 #include "support/faulty_heap.h"
 #include "support/testing.h"
 
-static const pm_target gpu = {
-    .narrow_floats = true, .vector_length = 8, .max_buffers = 16, .max_row = 16384};
+static const pm_target gpu = {.narrow_floats = true,
+                              .vector_length = 8,
+                              .max_buffers = 16,
+                              .max_row = 16384,
+                              .max_joined_row = 1024};
 
 static pm_value input(pm_builder *b, const pm_shape *shape)
 {
@@ -90,6 +93,14 @@ static pm_value linear_gelu_into_heads(pm_builder *b)
     return pm_move_axis(b, pm_reshape(b, y, PM_SHAPE(7, 4, 8)), 1, 0);
 }
 
+static pm_value attention(pm_builder *b)
+{
+    pm_value x = input(b, PM_SHAPE(2, 21, 16));
+    x = pm_matmul(b, x, weights(b, PM_SHAPE(16, 16)));
+    pm_value scores = pm_matmul(b, pm_affine(b, x, 0.25, 0), pm_move_axis(b, x, 1, 2));
+    return pm_matmul(b, pm_softmax(b, scores, 0x4), x);
+}
+
 static pm_value chain_of_views(pm_builder *b)
 {
     pm_value turned = pm_move_axis(b, relu(b, input(b, PM_SHAPE(4, 6))), 1, 0);
@@ -121,6 +132,7 @@ static const fusion_case cases[] = {
     {"layer norm", layer_norm, 1, 1},
     {"group norm, across reshapes", group_norm, 1, 1},
     {"an epilogue with views", linear_gelu_into_heads, 1, 1},
+    {"a projection, and attention", attention, 2, 2},
     {"views need no kernel", chain_of_views, 1, 1},
     {"a reshape that is not affine needs a copy", reshape_with_no_common_factor, 2, 2},
     {"a long sum is split", long_sum, 2, 2},

@@ -363,3 +363,21 @@ pm_value random_chain(trial *t)
         x = random_link(t, x, start);
     return pm_add(t->b, x, start);
 }
+
+pm_value random_attention(trial *t)
+{
+    pm_builder *b = t->b;
+    int64_t heads = draw(t, 1, 3), length = draw(t, 2, 150), width = 2 * draw(t, 2, 32);
+    pm_value x = random_input(t, f32, PM_SHAPE(length, 8));
+    pm_value all = pm_matmul(
+        b, x, pm_affine(b, random_weights(t, f32, PM_SHAPE(8, 3 * heads * width)), 0.5, 0));
+    pm_value parts[3];
+    for (int p = 0; p < 3; p++)
+        parts[p] = pm_move_axis(
+            b, pm_pick(b, pm_reshape(b, all, PM_SHAPE(length, 3, heads, width)), 1, p), 1, 0);
+    pm_value queries = pm_affine(b, parts[0], draw(t, 0, 1) ? 0.25 : 1, 0);
+    pm_value scores = pm_matmul(b, queries, pm_move_axis(b, parts[1], 1, 2));
+    if (draw(t, 0, 1))
+        scores = pm_add(b, scores, random_input(t, f32, PM_SHAPE(length)));
+    return pm_matmul(b, pm_softmax(b, scores, 1U << 2), parts[2]);
+}

@@ -27,6 +27,9 @@ random_graph random_integer_convolution;
 // A long run of element-wise steps, some of which quantise.
 random_graph random_chain;
 
+// Heads cut from one projection; maybe scaled queries, and a mask.
+random_graph random_attention;
+
 // Four convolutions with a shortcut, so that kernels read each other's temporaries.
 random_graph random_block;
 

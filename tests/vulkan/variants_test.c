@@ -30,6 +30,7 @@ static const graph_kind kinds[] = {
     {"pooling", random_pooling},
     {"softmax", random_softmax},
     {"block", random_block},
+    {"attention", random_attention},
     {"rows", random_rows, .exact = true},
     {"map", random_map},
     {"indexing", random_indexing, .exact = true},

@@ -73,36 +73,53 @@ void fetch(uint slot, uint step)
     [[unroll]] for (uint q = 0; q < TILE_N * 2; q++)
         b_words[slot][q] = load_b8(g, within(column_of_b(q), N, BLOCK_N), k);
 #endif
+#if !FED
     [[unroll]] for (uint r = 0; r < TILE_M * 2; r++)
         a_words[slot][r] = load_a8(g, within(m0 + r * 8 + quad, M, BLOCK_M), k);
+#endif
 }
 
-#define FILL(matrix, order, words)                           \
-    [[unroll]] for (uint word = 0; word < 4; word++) {       \
-        f16vec2 pair = unpackFloat2x16(words[word]);         \
-        matrix[PLACE(order, word * 2)] = pair.x;              \
-        matrix[PLACE(order, word * 2 + 1)] = pair.y;          \
+#define FILL(matrix, order, words)                     \
+    [[unroll]] for (uint word = 0; word < 4; word++) { \
+        f16vec2 pair = unpackFloat2x16(words[word]);   \
+        matrix[PLACE(order, word * 2)] = pair.x;       \
+        matrix[PLACE(order, word * 2 + 1)] = pair.y;   \
     }
+
+// The matrices for the half of a step that starts at word `at`.
+MATRIX(float16_t, gl_MatrixUseA) rows_at(uvec4 top, uvec4 bottom, uint at)
+{
+    MATRIX(float16_t, gl_MatrixUseA) a;
+    uvec4 words = uvec4(top[at], bottom[at], top[at + 1], bottom[at + 1]);
+    FILL(a, A_ORDER, words)
+    return a;
+}
+
+MATRIX(float16_t, gl_MatrixUseB) columns_at(uvec4 left, uvec4 right, uint at)
+{
+    MATRIX(float16_t, gl_MatrixUseB) b;
+    uvec4 words = uvec4(left[at], left[at + 1], right[at], right[at + 1]);
+    FILL(b, B_ORDER, words)
+    return b;
+}
 
 void multiply(uint slot)
 {
     [[unroll]] for (uint at = 0; at < 4; at += 2) {
         MATRIX(float16_t, gl_MatrixUseB) b[TILE_N];
-        [[unroll]] for (uint c = 0; c < TILE_N; c++) {
-            uvec4 left = b_words[slot][c * 2], right = b_words[slot][c * 2 + 1];
-            uvec4 words = uvec4(left[at], left[at + 1], right[at], right[at + 1]);
-            FILL(b[c], B_ORDER, words)
-        }
+        [[unroll]] for (uint c = 0; c < TILE_N; c++)
+            b[c] = columns_at(b_words[slot][c * 2], b_words[slot][c * 2 + 1], at);
         [[unroll]] for (uint r = 0; r < TILE_M; r++) {
-            uvec4 top = a_words[slot][r * 2], bottom = a_words[slot][r * 2 + 1];
-            uvec4 words = uvec4(top[at], bottom[at], top[at + 1], bottom[at + 1]);
-            MATRIX(float16_t, gl_MatrixUseA) a;
-            FILL(a, A_ORDER, words)
+            MATRIX(float16_t, gl_MatrixUseA) a = rows_at(a_words[slot][r * 2], a_words[slot][r * 2 + 1], at);
             [[unroll]] for (uint c = 0; c < TILE_N; c++)
                 sum[r][c] = coopMatMulAdd(a, b[c], sum[r][c]);
         }
     }
 }
+
+#if FED
+void feed(); // attention.glsl fills all of a_words, for a depth that takes a single round
+#endif
 
 // Whether this subgroup has a turn-th step. Written so that constant sizes settle most cases.
 bool has_step(uint turn)
@@ -128,6 +145,10 @@ void main()
     quad = lane / 4;
     member = lane % 4;
     slice = LANES_K > 1 ? gl_SubgroupID / OWNERS % LANES_K : 0;
+
+#if FED
+    feed();
+#endif
 
     // Biases and residuals are asked for before the loop, where there are registers to keep them.
     Extras extras[ITEMS];

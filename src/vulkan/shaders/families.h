@@ -64,6 +64,8 @@ pm_row_shape pm_row_shape_of(const pm_kernel *kernel);
 int pm_shuffle_width(const pm_vk_capabilities *caps, int threads, int lanes);
 
 void pm_rank_rows(const pm_vk_context *context, const pm_kernel *kernel, pm_ranking *ranking);
+// The hooks of a row kernel that feeds a product, for kernels/attention.glsl.
+void pm_write_feeding_rows(pm_writer *w, int items, bool shares);
 pumice_status pm_write_rows(pm_writer *w, const pm_vk_variant *variant, pumice_error *err);
 
 /* ---- product.c and product_costs.c ---- */
@@ -74,6 +76,7 @@ uint32_t pm_product_padded_loops(const pm_kernel *kernel);
 // Whether the second operand is not packed weights, and is contiguous along N.
 bool pm_second_runs_along_n(const pm_program *program, const pm_kernel *kernel);
 void pm_rank_products(const pm_vk_context *context, const pm_kernel *kernel, pm_ranking *ranking);
+void pm_rank_attention(const pm_vk_context *context, const pm_kernel *kernel, pm_ranking *ranking);
 pumice_status pm_write_product(pm_writer *w, const pm_vk_variant *variant, pumice_error *err);
 
 /* ---- weights.c ---- */

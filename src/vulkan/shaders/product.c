@@ -30,6 +30,7 @@ typedef struct operand {
     char letter;
     int step;
     pm_loop_role across, along;
+    const char *depth; // the name of its extent
 } operand;
 
 static const char *const indices[] = {"g", "m", "n", "k"};
@@ -100,7 +101,7 @@ static void write_halves(pm_writer *w, const operand *side, int width, int block
 {
     const char *type = width == 8 ? "uvec4" : "uvec2";
     const char *across = indices[side->across], *along = indices[side->along];
-    const char *condition = is_ragged(w, block) ? "k < K" : NULL, *value;
+    const char *condition = is_ragged(w, block) ? pm_say(w, "k < %s", side->depth) : NULL, *value;
     pm_write(w, "%s load_%c%d%s\n{\n", type, side->letter, width, parameters_of(w, side));
     if (side->along == PM_LOOP_N && (width == 4 || is_raw(w, side, width)))
         pm_write(w, "    n = min(n, N - %d);\n", width);
@@ -212,6 +213,21 @@ static int write_epilogue(pm_writer *w)
     return count;
 }
 
+static void write_feeders(pm_writer *w, const pm_vk_variant *variant)
+{
+    const pm_kernel *kernel = w->kernel, *rows = kernel->feeder, *scores = rows->feeder;
+    const int *steps = scores->steps[scores->anchor].args;
+    pm_turn_to(w, scores, pm_product_padded_loops(scores));
+    pm_define_extent(w, "DEPTH", PM_LOOP_INNER);
+    write_half_hooks(w, &(operand){'q', steps[0], PM_LOOP_M, PM_LOOP_INNER, "DEPTH"}, 8, 32);
+    write_half_hooks(w, &(operand){'k', steps[1], PM_LOOP_N, PM_LOOP_INNER, "DEPTH"}, 8, 32);
+    pm_turn_to(w, rows, pm_row_shape_of(rows).padded_loops);
+    pm_write_feeding_rows(w, 2 * variant->knobs[PM_KNOB_UNROLL],
+                          variant->knobs[PM_KNOB_LANES_K] > 1);
+    pm_turn_to(w, kernel, pm_product_padded_loops(kernel));
+    w->uses_shuffles = true;
+}
+
 static void write_operands(pm_writer *w, const pm_vk_variant *variant)
 {
     const pm_kernel *kernel = w->kernel;
@@ -220,19 +236,22 @@ static void write_operands(pm_writer *w, const pm_vk_variant *variant)
     bool portable = variant->family == PM_FAMILY_PORTABLE,
          quads = variant->family == PM_FAMILY_QUADS;
     bool along_n = pm_second_runs_along_n(w->context->program, kernel);
-    operand a = {'a', steps[0], PM_LOOP_M, PM_LOOP_INNER};
+    operand a = {'a', steps[0], PM_LOOP_M, PM_LOOP_INNER, "K"};
     operand b = {'b', steps[1], along_n ? PM_LOOP_INNER : PM_LOOP_N,
-                 along_n ? PM_LOOP_N : PM_LOOP_INNER};
+                 along_n ? PM_LOOP_N : PM_LOOP_INNER, "K"};
     int block = quads ? 32
                       : variant->knobs[PM_KNOB_LANES_K] * variant->knobs[PM_KNOB_UNROLL] *
                             (int)w->context->caps->matrix_k;
 
     pm_define_int(w, "B_ALONG_N", along_n || (weights && portable));
+    pm_define_int(w, "FED", kernel->feeder != NULL);
     pm_define_int(w, "B_PACKED", weights != NULL);
     pm_define_int(w, "RUN", along_n ? 4 : 2);
     if (!portable)
         pm_write_define(w, "RAGGED_DEPTH", is_ragged(w, block) ? "true" : "false");
-    if (portable)
+    if (kernel->feeder)
+        write_feeders(w, variant);
+    else if (portable)
         write_operand(w, &a);
     else
         write_half_hooks(w, &a, 8, block);
@@ -294,5 +313,7 @@ pumice_status pm_write_product(pm_writer *w, const pm_vk_variant *variant, pumic
     const char *source = portable ? pm_glsl_product_portable
                          : quads  ? pm_glsl_product_quads
                                   : pm_glsl_product_staged;
+    if (kernel->feeder)
+        source = pm_say(w, "%s%s", source, pm_glsl_attention);
     return pm_finish_shader(w, source, knobs[PM_KNOB_THREADS], groups, err);
 }

@@ -239,3 +239,29 @@ void pm_rank_products(const pm_vk_context *context, const pm_kernel *kernel, pm_
                                             {[PM_KNOB_TILE_M] = m, [PM_KNOB_TILE_N] = n}},
                             ranking);
 }
+
+// The subgroups of a workgroup share out a row of scores, and each holds its part in registers.
+void pm_rank_attention(const pm_vk_context *context, const pm_kernel *kernel, pm_ranking *ranking)
+{
+    int64_t steps = pm_ceil_div(pm_role_size(kernel, PM_LOOP_INNER), 32),
+            rows = pm_role_size(kernel, PM_LOOP_M);
+    uint16_t tile_n = (uint16_t)(2 * pm_ceil_div(pm_role_size(kernel, PM_LOOP_N), 32));
+    bool full = context->specialise && pm_role_size(kernel, PM_LOOP_OUTER) * rows >
+                                           128 * (int64_t)context->caps->processors;
+    if (!context->specialise)
+        steps = pm_round_up(steps, 8);
+    for (uint16_t tile_m = 1; tile_m <= 2 && (tile_m == 1 || (rows > 16 && context->specialise));
+         tile_m++) {
+        for (uint16_t slices = 1; slices <= 8 && slices < 2 * steps; slices *= 2) {
+            uint16_t unroll = (uint16_t)pm_ceil_div(steps, slices);
+            uint32_t shared_bytes = (uint32_t)(tile_m * tile_n * slices * 1024 + 4096);
+            if (unroll * tile_m > 4 || shared_bytes > context->caps->shared_bytes)
+                continue;
+            pm_vk_variant variant = {
+                PM_FAMILY_QUADS, {(uint16_t)(slices * 32), unroll, 1, 1, slices, tile_m, tile_n}};
+            // A full device wants the least work, and any other the shortest path.
+            pm_offer(ranking, variant,
+                     full ? (unroll + 1.0) * slices / sqrt(tile_m) + 2 * unroll : unroll * tile_m);
+        }
+    }
+}

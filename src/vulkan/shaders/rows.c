@@ -68,6 +68,12 @@ typedef struct passes {
     bool kept[PM_MAX_STEPS];
 } passes;
 
+static bool is_fed(const pm_kernel *kernel, int s)
+{
+    return kernel->feeder && kernel->steps[s].kind == PM_STEP_LOAD &&
+           kernel->steps[s].access->buffer == kernel->feeder->store.buffer;
+}
+
 static void note_needs(passes *p, const pm_kernel *kernel, int pass, int target)
 {
     uint32_t inner = pm_role_loops(kernel, PM_LOOP_INNER);
@@ -108,12 +114,13 @@ static void choose_kept(passes *p, const pm_kernel *kernel, int items)
         memset(p->kept, 0, sizeof p->kept);
 }
 
-static void declare_kept(pm_writer *w, passes *p)
+static void declare_kept(pm_writer *w, const passes *p, int items)
 {
     for (int s = 0; s < w->kernel->step_count; s++)
-        if (p->kept[s])
-            pm_write(w, "%s kept%d[UNROLL];\n",
-                     pm_glsl_type(w, w->kernel->steps[s].type, p->shape.vector_loop >= 0), s);
+        if (p->kept[s] && !is_fed(w->kernel, s))
+            pm_write(w, "%s kept%d[%d];\n",
+                     pm_glsl_type(w, w->kernel->steps[s].type, p->shape.vector_loop >= 0), s,
+                     items);
 }
 
 // Opens the hook of a pass, with what the earlier passes have left.
@@ -126,8 +133,9 @@ static void open_hook(pm_writer *w, pm_hook *hook, const passes *p, int pass, co
         if (s < pass && w->kernel->steps[s].kind == PM_STEP_REDUCE) {
             hook->names[s] = pm_say(w, "total%d", s);
             hook->is_vector[s] = p->shape.row_width == 4;
-        } else if (p->kept[s] && p->first[s] < pass) {
-            hook->names[s] = pm_say(w, "kept%d[item]", s);
+        } else if (is_fed(w->kernel, s) || (p->kept[s] && p->first[s] < pass)) {
+            hook->names[s] =
+                is_fed(w->kernel, s) ? "row_values[item]" : pm_say(w, "kept%d[item]", s);
             hook->is_vector[s] = p->shape.vector_loop >= 0;
         }
     }
@@ -135,7 +143,7 @@ static void open_hook(pm_writer *w, pm_hook *hook, const passes *p, int pass, co
     pm_write_counters(w, hook, PM_LOOP_OUTER, "row");
     pm_write_counters(w, hook, PM_LOOP_INNER, "col");
     for (int s = 0; s < w->kernel->step_count; s++) {
-        if (p->kept[s] && p->first[s] == pass) {
+        if (p->kept[s] && p->first[s] == pass && !is_fed(w->kernel, s)) {
             pm_write_steps(w, hook, s);
             pm_write(w, "    kept%d[item] = %s;\n", s, pm_whole(w, hook, s));
         }
@@ -223,6 +231,23 @@ static void write_store(pm_writer *w, const passes *p, const char *given)
     pm_write(w, "}\n");
 }
 
+void pm_write_feeding_rows(pm_writer *w, int items, bool shares)
+{
+    const pm_kernel *kernel = w->kernel;
+    passes p = {pm_row_shape_of(kernel)};
+    choose_kept(&p, kernel, items);
+    declare_kept(w, &p, items);
+    pm_write(w, "vec4 row_values[%d];\n", items);
+    write_reductions(w, &p, shares);
+
+    pm_hook hook;
+    open_hook(w, &hook, &p, kernel->step_count, "void finish_row(uint row, uint col, uint item)");
+    pm_write_steps(w, &hook, kernel->result);
+    const char *exists = pm_lane_exists(w, &hook);
+    pm_write(w, "    EACH_LANE(row_values[item][j] = %s ? %s : 0.0)\n}\n\n",
+             exists ? exists : "true", pm_lane_of(w, &hook, kernel->result));
+}
+
 static void write_ordered_hooks(pm_writer *w, const passes *p)
 {
     const pm_kernel *kernel = w->kernel;
@@ -291,7 +316,7 @@ pumice_status pm_write_rows(pm_writer *w, const pm_vk_variant *variant, pumice_e
     if (pm_padded_size(kernel, PM_LOOP_INNER, shape.padded_loops) <=
         lanes * unroll * shape.col_width)
         choose_kept(&p, kernel, unroll);
-    declare_kept(w, &p);
+    declare_kept(w, &p, unroll);
     write_reductions(w, &p, shares);
     write_store(w, &p, NULL);
     return pm_finish_shader(w, pm_glsl_rows, threads, pm_ceil_div(rows, threads / lanes), err);

@@ -47,6 +47,8 @@ const char *pm_vk_refusal(const pm_vk_capabilities *caps, const pm_program *prog
                           const pm_kernel *kernel)
 {
     const char *reason = refuse_access(caps, program, kernel, &kernel->store, true);
+    if (!reason && kernel->feeder)
+        reason = pm_vk_refusal(caps, program, kernel->feeder);
     uint32_t buffers = 1;
     for (int s = 0; s < kernel->step_count && !reason; s++) {
         const pm_step *step = &kernel->steps[s];
@@ -75,7 +77,9 @@ int pm_vk_variants(const pm_vk_context *context, const pm_kernel *kernel,
     pm_ranking ranking = {.variants = variants,
                           .limit =
                               context->caps->software ? SOFTWARE_VARIANTS : PM_VK_MAX_VARIANTS};
-    if (kernel->kind == PM_KERNEL_CONTRACT)
+    if (kernel->feeder)
+        pm_rank_attention(context, kernel, &ranking);
+    else if (kernel->kind == PM_KERNEL_CONTRACT)
         pm_rank_products(context, kernel, &ranking);
     else
         pm_rank_rows(context, kernel, &ranking);
@@ -90,19 +94,17 @@ pumice_status pm_vk_generate(pm_arena *arena, const pm_vk_context *context, cons
                                               : pm_write_rows(&w, variant, err);
 }
 
-// What the shader depends on, of a buffer. `first_user` tells which steps share a binding.
-static pm_key hash_buffer(pm_key key, const pm_vk_context *context, const pm_kernel *kernel,
-                          int index)
+// What the shader depends on, of a buffer.
+static pm_key hash_buffer(pm_key key, const pm_vk_context *context, int index)
 {
     const pm_buffer *buffer = &context->program->buffers[index];
-    int first_user = 0;
-    while (first_user < kernel->step_count && (kernel->steps[first_user].kind != PM_STEP_LOAD ||
-                                               kernel->steps[first_user].access->buffer != index))
-        first_user++;
-    const int64_t facts[] = {first_user,        buffer->kind == PM_BUFFER_CONSTANT,
-                             buffer->type,      buffer->storage,
-                             buffer->count,     buffer->row_length,
-                             buffer->row_pitch, context->images ? context->images[index].width : 0};
+    const int64_t facts[] = {buffer->kind == PM_BUFFER_CONSTANT,
+                             buffer->type,
+                             buffer->storage,
+                             buffer->count,
+                             buffer->row_length,
+                             buffer->row_pitch,
+                             context->images ? context->images[index].width : 0};
     return pm_hash(key, facts, sizeof facts);
 }
 
@@ -120,7 +122,7 @@ static pm_key hash_access(pm_key key, const pm_access *access)
     return key;
 }
 
-pm_key pm_vk_kernel_key(const pm_vk_context *context, const pm_kernel *kernel)
+static pm_key hash_kernel(const pm_vk_context *context, const pm_kernel *kernel)
 {
     const pm_vk_capabilities *caps = context->caps;
     int64_t whole[16 + 2 * PM_MAX_LOOPS] = {
@@ -131,8 +133,11 @@ pm_key pm_vk_kernel_key(const pm_vk_context *context, const pm_kernel *kernel)
         whole[16 + 2 * l] = kernel->loops[l].size;
         whole[17 + 2 * l] = kernel->loops[l].role;
     }
-    pm_key key = hash_access(pm_hash((pm_key){0}, whole, sizeof whole), &kernel->store);
-    key = hash_buffer(key, context, kernel, kernel->store.buffer);
+    pm_key key =
+        hash_access(pm_hash(kernel->feeder ? hash_kernel(context, kernel->feeder) : (pm_key){0},
+                            whole, sizeof whole),
+                    &kernel->store);
+    key = hash_buffer(key, context, kernel->store.buffer);
     for (int s = 0; s < kernel->step_count; s++) {
         const pm_step *step = &kernel->steps[s];
         const int64_t facts[] = {step->kind,    step->type,    step->op,       step->args[0],
@@ -141,7 +146,19 @@ pm_key pm_vk_kernel_key(const pm_vk_context *context, const pm_kernel *kernel)
         if (step->access)
             key = hash_access(key, step->access);
         if (step->kind == PM_STEP_LOAD)
-            key = hash_buffer(key, context, kernel, step->access->buffer);
+            key = hash_buffer(key, context, step->access->buffer);
     }
     return key;
+}
+
+pm_key pm_vk_kernel_key(const pm_vk_context *context, const pm_kernel *kernel)
+{
+    // Loads of one buffer share a binding.
+    const pm_access *loads[PM_MAX_LOADS];
+    uint8_t first_user[PM_MAX_LOADS] = {0};
+    int count = pm_list_loads(kernel, loads);
+    for (int i = 0; i < count; i++)
+        while (loads[first_user[i]]->buffer != loads[i]->buffer)
+            first_user[i]++;
+    return pm_hash(hash_kernel(context, kernel), first_user, (size_t)count);
 }

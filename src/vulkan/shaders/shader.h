@@ -37,6 +37,7 @@ enum {
     PM_VK_MAX_VARIANTS = 32,
     PM_VK_QUICK_VARIANTS = 8, // quick tuning times this many
     PM_VK_MAX_BINDINGS = 32,
+    PM_VK_LONGEST_JOINED_ROW = 1024, // 8 subgroups with 4 steps of 32 each
 };
 
 // The tuner's full list, the cost model's choice first. At least one; all fit the device.

@@ -31,6 +31,13 @@ uint32_t pm_fixed_loops(const pm_vk_context *context, const pm_kernel *kernel)
     return taps;
 }
 
+void pm_turn_to(pm_writer *w, const pm_kernel *kernel, uint32_t padded_loops)
+{
+    w->kernel = kernel;
+    w->fixed_loops = pm_fixed_loops(w->context, kernel);
+    w->padded_loops = padded_loops;
+}
+
 pm_writer pm_writer_make(pm_arena *arena, const pm_vk_context *context, const pm_kernel *kernel,
                          pm_vk_shader *shader)
 {

@@ -32,6 +32,9 @@ typedef struct pm_writer {
 pm_writer pm_writer_make(pm_arena *arena, const pm_vk_context *context, const pm_kernel *kernel,
                          pm_vk_shader *shader);
 
+// Goes on with another kernel of the same chain of feeders.
+void pm_turn_to(pm_writer *w, const pm_kernel *kernel, uint32_t padded_loops);
+
 // The loops whose sizes a new input shape does not change: all of them in a specialised shader.
 uint32_t pm_fixed_loops(const pm_vk_context *context, const pm_kernel *kernel);
 
