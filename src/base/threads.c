@@ -17,7 +17,7 @@ static const uint64_t polling_ns = 300000;
 
 enum {
     CACHE_LINE = 64,
-    POLLS_PER_YIELD = 128,
+    POLLS_PER_LOOK = 128,
     // The pool's `state`: how many workers are inside the loop, and above that whether more may
     // join.
     LOOP_OPEN = 1 << 16,
@@ -70,7 +70,7 @@ void pm_mutex_unlock(pm_mutex *mutex)
     pthread_mutex_unlock(&mutex->handle);
 }
 
-// One round of waiting. It yields now and then, in case the awaited thread needs this processor.
+// One round of waiting. True now and then, when it is time to look at the clock.
 static bool relax(unsigned round)
 {
 #if defined(__x86_64__) || defined(__i386__)
@@ -78,10 +78,7 @@ static bool relax(unsigned round)
 #elif defined(__aarch64__)
     __asm__ volatile("yield");
 #endif
-    if (round % POLLS_PER_YIELD != 0)
-        return false;
-    sched_yield();
-    return true;
+    return round % POLLS_PER_LOOK == 0;
 }
 
 static void run_shares(pm_pool *pool, size_t self)
@@ -100,7 +97,10 @@ static void wait_for_loop(pm_pool *pool, unsigned seen)
 {
     uint64_t deadline = pm_clock_ns() + polling_ns;
     for (unsigned round = 1; atomic_load(&pool->generation) == seen; round++) {
-        if (relax(round) && pm_clock_ns() > deadline) {
+        if (!relax(round))
+            continue;
+        sched_yield();
+        if (pm_clock_ns() > deadline) {
             pthread_mutex_lock(&pool->lock);
             atomic_fetch_add(&pool->sleepers, 1);
             while (atomic_load(&pool->generation) == seen)
@@ -233,6 +233,21 @@ size_t pm_pool_threads(const pm_pool *pool)
     return pool ? pool->threads : 1;
 }
 
+// On a busy machine a yield gives a whole time slice away, so the caller yields only once the wait
+// is long enough to suggest that a worker needs this processor.
+static void wait_for_workers(pm_pool *pool)
+{
+    uint64_t deadline = 0;
+    for (unsigned round = 1; atomic_load(&pool->state) != 0; round++) {
+        if (!relax(round))
+            continue;
+        if (deadline == 0)
+            deadline = pm_clock_ns() + polling_ns;
+        else if (pm_clock_ns() > deadline)
+            sched_yield();
+    }
+}
+
 void pm_parallel_for(pm_pool *pool, size_t count, pm_task task, void *context)
 {
     if (count < 2 || pm_pool_threads(pool) < 2 || atomic_flag_test_and_set(&pool->taken)) {
@@ -259,7 +274,6 @@ void pm_parallel_for(pm_pool *pool, size_t count, pm_task task, void *context)
     run_shares(pool, 0);
 
     atomic_fetch_sub(&pool->state, LOOP_OPEN);
-    for (unsigned round = 1; atomic_load(&pool->state) != 0; round++)
-        relax(round);
+    wait_for_workers(pool);
     atomic_flag_clear(&pool->taken);
 }
