@@ -259,9 +259,8 @@ void pm_rank_attention(const pm_vk_context *context, const pm_kernel *kernel, pm
                 continue;
             pm_vk_variant variant = {
                 PM_FAMILY_QUADS, {(uint16_t)(slices * 32), unroll, 1, 1, slices, tile_m, tile_n}};
-            // A full device wants the least work, and any other the shortest path.
-            pm_offer(ranking, variant,
-                     full ? (unroll + 1.0) * slices / sqrt(tile_m) + 2 * unroll : unroll * tile_m);
+            // A full device wants the least work. On any other, four subgroups are the quickest.
+            pm_offer(ranking, variant, (full ? slices : fabs(log2(slices) - 1.9)) + 2 * tile_m);
         }
     }
 }

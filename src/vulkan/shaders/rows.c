@@ -37,7 +37,9 @@ static int vector_loop(const pm_kernel *kernel)
             pumice_type_bits(kernel->steps[s].type) == 64)
             return -1;
     int loop = rows_are_adjacent(kernel) ? last : kernel->loop_count - 1;
-    return pm_is_aligned(kernel, reduced_load(kernel), loop, 4) ? loop : -1;
+    // A window that slides along memory cannot load vectors, but its neighbours share their loads.
+    bool slides = loop == last && pm_is_aligned(kernel, &kernel->store, loop, 4);
+    return slides || pm_is_aligned(kernel, reduced_load(kernel), loop, 4) ? loop : -1;
 }
 
 pm_row_shape pm_row_shape_of(const pm_kernel *kernel)
