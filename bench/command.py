@@ -64,14 +64,16 @@ class Command:
         return Measurement(figures[0], figures[1], figures[2], error, details)
 
     def _call(self, *arguments: object) -> str:
-        command = [str(word) for word in (self.program, *arguments)]
-        try:
-            done = subprocess.run(
-                command, capture_output=True, text=True, timeout=self.timeout, check=False
-            )
-        except subprocess.TimeoutExpired as error:
-            raise CommandError(f"{arguments[0]} took over {self.timeout:g} s") from error
-        if done.returncode != 0:
-            cause = done.stderr.strip()[-500:]
-            raise CommandError(f"{arguments[0]} ended with status {done.returncode}: {cause}")
-        return done.stdout
+        return call(self.program, self.timeout, *arguments)
+
+
+def call(program: Path, timeout: float, *arguments: object) -> str:
+    command = [str(word) for word in (program, *arguments)]
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, check=False)
+    except subprocess.TimeoutExpired as error:
+        raise CommandError(f"{arguments[0]} took over {timeout:g} s") from error
+    if done.returncode != 0:
+        cause = done.stderr.strip()[-500:]
+        raise CommandError(f"{arguments[0]} ended with status {done.returncode}: {cause}")
+    return done.stdout

@@ -7,7 +7,7 @@ import onnx
 from onnx import numpy_helper
 
 from bench.cpu_engines import Case
-from bench.workload import Array, Workload
+from bench.workload import Array, Workload, with_test_data
 
 LARGE = ["resnet50", "mobilenet_v2", "efficientnet_b0", "vit", "minilm"]
 PRODUCT_SIZE = 1024
@@ -41,15 +41,6 @@ def _product(path: Path) -> tuple[Path, dict[str, Array]]:
     return path, {"x": x}
 
 
-def _with_test_data(folder: Path) -> tuple[Path, dict[str, Array]]:
-    graph = onnx.load(folder / "model.onnx").graph
-    weights = {tensor.name for tensor in graph.initializer}
-    names = [value.name for value in graph.input if value.name not in weights]
-    files = [folder / f"test_data_set_0/input_{index}.pb" for index in range(len(names))]
-    arrays = [numpy_helper.to_array(onnx.load_tensor(file)) for file in files]
-    return folder / "model.onnx", dict(zip(names, arrays, strict=True))
-
-
 def _exported(name: str, workload: Workload) -> tuple[Path, dict[str, Array]]:
     if not workload.exists():
         from bench.export import export_network  # PyTorch takes seconds to import
@@ -65,7 +56,7 @@ def make_case(name: str, models: Path, shared: Path) -> Case:
     elif name == "product-1024":
         model, inputs = _product(models / name / "model.onnx")
     elif (shared / name).is_dir():
-        model, inputs = _with_test_data(shared / name)
+        model, inputs = with_test_data(shared / name)
     else:
         model, inputs = _exported(name, Workload(models / name))
     outputs = [value.name for value in onnx.load(model).graph.output]

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 from numpy.typing import NDArray
+from onnx import numpy_helper
 
 Array = NDArray[Any]
 
@@ -19,6 +21,16 @@ def relative_error(actual: Array, expected: Array) -> float:
     """The largest difference over the largest expected magnitude; NaN if `actual` has one."""
     difference = np.subtract(actual.reshape(expected.shape), expected, dtype=np.float32)
     return float(np.abs(difference).max() / np.abs(expected).max())
+
+
+def with_test_data(folder: Path) -> tuple[Path, dict[str, Array]]:
+    """The model and the first inputs of a folder in the layout of ONNX's test data."""
+    graph = onnx.load(folder / "model.onnx").graph
+    weights = {tensor.name for tensor in graph.initializer}
+    names = [value.name for value in graph.input if value.name not in weights]
+    files = [folder / f"test_data_set_0/input_{index}.pb" for index in range(len(names))]
+    arrays = [numpy_helper.to_array(onnx.load_tensor(file)) for file in files]
+    return folder / "model.onnx", dict(zip(names, arrays, strict=True))
 
 
 @dataclass(frozen=True)
