@@ -61,7 +61,10 @@ def test_on_the_cpu(shared, name):
     "name",
     [pytest.param(n, marks=() if n in QUICK_ON_VULKAN else pytest.mark.slow) for n in MODELS],
 )
-def test_on_vulkan(shared, vulkan, name, mode):
+def test_on_vulkan(shared, vulkan, name, mode, request):
     precision, _, clamped = mode.partition("-")
+    if (name, precision) == ("selfie-segmentation", "fp16"):
+        reason = "off by 0.04 in ONNX Runtime too, once each convolution's input is rounded to half"
+        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError))
     device = diagnostics.DeviceInModes(vulkan, validation=True, guaranteed_limits=bool(clamped))
     assert_matches(shared / "models" / name, device, precision)
