@@ -8,8 +8,12 @@ if(PUMICE_COMMAND)
     list(APPEND programs pumice_command)
     install(TARGETS pumice_command)
 endif()
-# Dependencies outside the system's folders, such as those in .deps/, are found where they were.
-set_target_properties(${programs} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+# Dependencies outside the system's folders are found where they were. INSTALL_RPATH_USE_LINK_PATH
+# would leave out those in the source tree, as .deps/ is.
+get_property(folders GLOBAL PROPERTY pumice_library_folders)
+list(REMOVE_DUPLICATES folders)
+list(REMOVE_ITEM folders ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES} "")
+set_property(TARGET ${programs} APPEND PROPERTY INSTALL_RPATH ${folders})
 
 install(TARGETS pumice_shared pumice_static EXPORT pumice
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
@@ -29,8 +33,6 @@ file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
 set(pc_libraries -pthread -lm)
 list(TRANSFORM CMAKE_DL_LIBS PREPEND -l OUTPUT_VARIABLE dl)
 if(PUMICE_VULKAN)
-    get_target_property(glslang_library glslang::glslang LOCATION)
-    cmake_path(GET glslang_library PARENT_PATH glslang_folder)
     list(PREPEND pc_libraries -L${glslang_folder} -lglslang-default-resource-limits -lglslang)
     if(glslang_type STREQUAL STATIC_LIBRARY)
         set(pc_packages "spirv glslang")

@@ -4,6 +4,9 @@
 find_path(VULKAN_INCLUDE_DIR vulkan/vulkan_core.h REQUIRED)
 find_package(glslang CONFIG REQUIRED)
 list(APPEND pumice_dependencies glslang::glslang glslang::glslang-default-resource-limits)
+get_target_property(glslang_library glslang::glslang LOCATION)
+cmake_path(GET glslang_library PARENT_PATH glslang_folder)
+set_property(GLOBAL APPEND PROPERTY pumice_library_folders ${glslang_folder})
 get_target_property(glslang_type glslang::glslang TYPE)
 if(glslang_VERSION VERSION_LESS 15) # The SPIR-V generator was a library of its own.
     list(PREPEND pumice_dependencies glslang::SPIRV)
