@@ -34,6 +34,26 @@ static void place_kernel(pm_program *program, pm_kernel *kernel, int *ready)
     }
 }
 
+static bool are_twins(const pm_kernel *a, const pm_kernel *b)
+{
+    bool same =
+        a != b && a->stage == b->stage && a->kind == PM_KERNEL_CONTRACT && b->kind == a->kind;
+    for (pm_loop_role role = 0; same && role < PM_ROLE_COUNT; role++)
+        same = pm_role_size(a, role) == pm_role_size(b, role);
+    return same;
+}
+
+// Such as the projections of queries, keys and values, which come close together.
+static void count_twins(pm_program *program)
+{
+    for (int k = 0; k < program->kernel_count; k++) {
+        pm_kernel *kernel = &program->kernels[k];
+        for (int64_t other = pm_max(k - 4, 0); other < pm_min(k + 5, program->kernel_count);
+             other++)
+            kernel->twins += kernel->twins < 3 && are_twins(kernel, &program->kernels[other]);
+    }
+}
+
 pumice_status pm_assign_stages(pm_work *work, pm_program *program)
 {
     size_t count = work->drafts.count;
@@ -52,6 +72,7 @@ pumice_status pm_assign_stages(pm_work *work, pm_program *program)
     for (size_t k = 0; k < count; k++)
         program->kernels[k] = *order[k];
     program->kernel_count = (int)count;
+    count_twins(program);
     return PUMICE_OK;
 }
 

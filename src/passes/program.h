@@ -137,6 +137,7 @@ typedef enum pm_kernel_kind {
 typedef struct pm_kernel {
     pm_kernel_kind kind;
     int stage; // kernels of one stage are independent, in data and in memory
+    int twins; // other products of its sizes in its stage, which it shares the device with; up to 3
     int loop_count;
     pm_loop loops[PM_MAX_LOOPS];
     int step_count;

@@ -44,6 +44,9 @@ typedef struct race {
     size_t entrants[PM_VK_MAX_VARIANTS], entrant_count; // the candidates that were built
     size_t running[PM_VK_MAX_VARIANTS], running_count;  // the entrants that are still in
     int chain;
+    // A kernel with twins is timed as it will run: so many at a time. They then write the same
+    // values to the same place, which is harmless, but a hazard to the validation layer.
+    int abreast;
 } race;
 
 static bool is_in_ring(const pm_vk_context *context, const pm_vk_binding *binding)
@@ -194,7 +197,8 @@ static void record_chain(void *context, size_t lap, VkCommandBuffer buffer)
     for (int link = 0; link < r->chain; link++) {
         pm_vk_record_dispatch(r->device, buffer,
                               &r->dispatches[r->running[lap] * LONGEST_CHAIN + link], 0);
-        pm_vk_barrier(r->device, buffer, PM_VK_KERNELS, PM_VK_KERNELS);
+        if ((link + 1) % r->abreast == 0 || link + 1 == r->chain)
+            pm_vk_barrier(r->device, buffer, PM_VK_KERNELS, PM_VK_KERNELS);
     }
 }
 
@@ -231,6 +235,7 @@ static pumice_status run_round(race *r, size_t round, double *microseconds, pumi
     for (r->running_count = 0; r->running_count < kept_count; r->running_count++)
         r->running[r->running_count] = kept[r->running_count];
     r->chain = (int)fmax(1, fmin(ceil(chain_microseconds / best), LONGEST_CHAIN));
+    r->chain = (int)pm_max(r->chain / r->abreast, 1) * r->abreast;
     return PUMICE_OK;
 }
 
@@ -261,6 +266,7 @@ pumice_status pm_vk_race(pm_vk_track *track, pm_vk_candidate *candidates, size_t
         .count = count,
 
         .chain = 1,
+        .abreast = device->options.testing.validate ? 1 : candidates->choice->kernel->twins + 1,
     };
     pumice_status status = run_race(&r, microseconds, err);
 

@@ -225,7 +225,7 @@ void pm_rank_products(const pm_vk_context *context, const pm_kernel *kernel, pm_
     bool batches_vary = pm_role_loops(kernel, PM_LOOP_OUTER) && !context->specialise;
     problem p = {context->caps,
                  choose_family(context, kernel),
-                 batches_vary ? 8 : pm_role_size(kernel, PM_LOOP_OUTER),
+                 (batches_vary ? 8 : pm_role_size(kernel, PM_LOOP_OUTER)) * (kernel->twins + 1),
                  pm_nominal_size(context, kernel, PM_LOOP_M, padded),
                  pm_nominal_size(context, kernel, PM_LOOP_N, padded),
                  pm_nominal_size(context, kernel, PM_LOOP_INNER, padded),
