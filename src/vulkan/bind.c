@@ -199,7 +199,7 @@ static void record_outputs(const recording *r, VkCommandBuffer buffer)
         pm_vk_barrier(r->device, buffer, writers, PM_VK_HOST);
 }
 
-// A barrier reaches back into earlier submissions, so a split needs none of its own.
+// A barrier reaches back into earlier submissions.
 static void record_submission(void *context, VkCommandBuffer buffer)
 {
     recording *r = context;
@@ -215,8 +215,10 @@ static void record_submission(void *context, VkCommandBuffer buffer)
         int k = e->pieces.items[i].kernel;
         uint32_t part = e->pieces.items[i].part;
         bool new_stage = k > 0 && part == 0 && kernels[k].stage != kernels[k - 1].stage;
-        // Parts are independent, but validation cannot tell, and beside their length one is free.
-        if (part > 0 || (new_stage && ++r->barriers != testing->drop_barrier))
+        // A kernel's parts are independent, and so are a stage's kernels, even those that fill one
+        // buffer. Across a split validation cannot tell, and beside a split a barrier is free.
+        bool split = part > 0 || (i > 0 && i == e->starts.items[r->submission]);
+        if (new_stage ? ++r->barriers != testing->drop_barrier : split)
             pm_vk_barrier(r->device, buffer, PM_VK_KERNELS, PM_VK_KERNELS);
         pm_vk_record_dispatch(r->device, buffer, &e->dispatches[k], part);
     }
