@@ -7,14 +7,13 @@ static pumice_status generate(void *context, size_t index, pm_vk_worker *worker)
     if (c->pipeline)
         return PUMICE_OK;
     c->shader = (pm_vk_shader){0};
-    PM_TRY(pm_vk_generate(&worker->arena, candidates->context, c->choice->kernel,
-                          &c->choice->variants[c->variant], &c->shader, &worker->error));
     // A general shader may meet any size.
-    pm_vk_pipeline_use use = {
-        .trial = candidates->trial,
-        .divisible = !candidates->context->specialise ||
-                     c->choice->work > candidates->device->submission_work,
-    };
+    pm_vk_context generation = *candidates->context;
+    generation.divisible =
+        !generation.specialise || c->choice->work > candidates->device->submission_work;
+    PM_TRY(pm_vk_generate(&worker->arena, &generation, c->choice->kernel,
+                          &c->choice->variants[c->variant], &c->shader, &worker->error));
+    pm_vk_pipeline_use use = {.trial = candidates->trial, .divisible = generation.divisible};
     PM_TRY(pm_vk_pipeline_find(candidates->device, &c->shader, use, &c->pipeline, &c->fresh,
                                &worker->error));
     c->dispatch =

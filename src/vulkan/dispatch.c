@@ -8,7 +8,7 @@
 // the sizes of the axes before that one, and those stay as they are.
 static int outermost_axis(const uint32_t groups[3])
 {
-    return groups[2] > 1 ? 2 : groups[1] > 1;
+    return groups[1] > 1;
 }
 
 pm_vk_dispatch pm_vk_dispatch_make(const pm_vk_device *device, const pm_vk_pipeline *pipeline,
@@ -98,15 +98,17 @@ void pm_vk_record_dispatch(const pm_vk_device *device, VkCommandBuffer buffer,
     vk->CmdBindPipeline(buffer, VK_PIPELINE_BIND_POINT_COMPUTE, dispatch->pipeline->handle);
     vk->CmdBindDescriptorSets(buffer, VK_PIPELINE_BIND_POINT_COMPUTE, dispatch->pipeline->layout, 0,
                               1, &dispatch->set, 0, NULL);
-    uint32_t first[3] = {0},
-             count[3] = {dispatch->groups[0], dispatch->groups[1], dispatch->groups[2]};
-    if (dispatch->parts == 1) {
-        vk->CmdDispatch(buffer, count[0], count[1], count[2]);
-        return;
+    uint32_t count[3] = {dispatch->groups[0], dispatch->groups[1], dispatch->groups[2]};
+    // Not vkCmdDispatchBase. NVIDIA's driver 580 appears to ignore the base when its disk cache
+    // holds the same shader from a pipeline that did not ask for one.
+    if (dispatch->pipeline->use.divisible) {
+        int axis = outermost_axis(count);
+        uint64_t length = count[axis];
+        uint32_t first = (uint32_t)(length * part / dispatch->parts);
+        count[axis] = (uint32_t)(length * (part + 1) / dispatch->parts) - first;
+        first *= axis ? count[0] : 1;
+        vk->CmdPushConstants(buffer, dispatch->pipeline->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
+                             sizeof first, &first);
     }
-    int axis = outermost_axis(count);
-    uint64_t length = count[axis];
-    first[axis] = (uint32_t)(length * part / dispatch->parts);
-    count[axis] = (uint32_t)(length * (part + 1) / dispatch->parts) - first[axis];
-    vk->CmdDispatchBase(buffer, first[0], first[1], first[2], count[0], count[1], count[2]);
+    vk->CmdDispatch(buffer, count[0], count[1], count[2]);
 }

@@ -39,7 +39,7 @@
     X(CmdCopyBuffer)                \
     X(CmdCopyBufferToImage)         \
     X(CmdDispatch)                  \
-    X(CmdDispatchBase)              \
+    X(CmdPushConstants)             \
     X(CmdFillBuffer)                \
     X(CmdPipelineBarrier)           \
     X(CmdResetQueryPool)            \

@@ -33,7 +33,7 @@ static void describe(pm_vk_pipeline *pipeline, const pm_vk_shader *shader)
     if (shader->parameter_count)
         pipeline->types[pipeline->descriptor_count++] = VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER;
 
-    const bool flags[] = {shader->full_subgroups, shader->matrices, pipeline->use.divisible};
+    const bool flags[] = {shader->full_subgroups, shader->matrices};
     pm_key key = pm_hash(pm_string_key(shader->source), flags, sizeof flags);
     pipeline->key =
         pm_hash(key, pipeline->types, pipeline->descriptor_count * sizeof pipeline->types[0]);
@@ -128,10 +128,13 @@ static pumice_status create_layouts(pm_vk_device *device, pm_vk_pipeline *pipeli
         PM_TRY(PM_VK_CREATE(device->vk, err, CreateDescriptorSetLayout, &pipeline->set_layout,
                             device->handle, &set));
 
+    const VkPushConstantRange first_group = {VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(uint32_t)};
     VkPipelineLayoutCreateInfo layout = {
         .sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
         .setLayoutCount = 1,
         .pSetLayouts = &pipeline->set_layout,
+        .pushConstantRangeCount = pipeline->use.divisible,
+        .pPushConstantRanges = &first_group,
     };
     if (pipeline->layout)
         return PUMICE_OK;
@@ -149,7 +152,7 @@ static pumice_status create_pipeline(pm_vk_device *device, pm_vk_pipeline *pipel
     };
     VkComputePipelineCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-        .flags = pipeline->use.divisible ? VK_PIPELINE_CREATE_DISPATCH_BASE : 0,
+
         .stage.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
         .stage.stage = VK_SHADER_STAGE_COMPUTE_BIT,
         .stage.pName = "main",

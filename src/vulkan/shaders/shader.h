@@ -17,6 +17,9 @@ typedef struct pm_vk_context {
     const pm_program *program;
     const pm_vk_image_extent *images; // by buffer; NULL when there are none
     bool specialise;                  // sizes are literals, instead of parameters
+    // A dispatch may be cut into parts: a push constant, one uint, numbers a part's first
+    // workgroup.
+    bool divisible;
 } pm_vk_context;
 
 // Why no shader can run this kernel, as a static string; NULL if one can.

@@ -180,6 +180,8 @@ static void write_head(pm_writer *w, pm_text *out, int threads)
     pm_text_printf(out, "\n#define THREADS %d\nlayout(local_size_x = THREADS) in;\n", threads);
     for (int k = 0; k < shader->binding_count; k++)
         declare_binding(w, out, k);
+    if (w->context->divisible)
+        pm_text_append(out, "layout(push_constant) uniform Part { uint first_group; };\n");
     if (shader->parameter_count)
         pm_text_printf(out, "layout(binding = %d) uniform Parameters { uvec4 p[%zu]; };\n",
                        shader->binding_count, shader->parameter_count / 4);
@@ -195,8 +197,9 @@ static void write_entry(pm_writer *w, int64_t groups)
     grid[2] = 1;
     bool folded = grid[1] > 1;
     pm_write_define(w, "GROUP",
-                    folded ? "(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x)"
-                           : "gl_WorkGroupID.x");
+                    pm_say(w, "(%s%sgl_WorkGroupID.x)",
+                           w->context->divisible ? "first_group + " : "",
+                           folded ? "gl_WorkGroupID.y * gl_NumWorkGroups.x + " : ""));
     pm_write_define(w, "SPARE_GROUP",
                     folded ? pm_say(w, "(GROUP >= %s)", pm_uint(w, groups, UINT32_MAX)) : "false");
 }
