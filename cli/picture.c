@@ -63,6 +63,11 @@ static bool decode_jpeg(file_content jpeg, cli_picture *out, pumice_error *error
     int width = 0, height = 0, sampling, colours;
     int status =
         tjDecompressHeader3(decoder, jpeg.data, jpeg.size, &width, &height, &sampling, &colours);
+    // Some versions of TurboJPEG report a file that ends within its tables as an empty picture.
+    if (status == 0 && width == 0) {
+        tjDestroy(decoder);
+        return fail(error, "cannot decode the JPEG: it ends before its picture begins");
+    }
     bool ok = status == 0 && make_picture((extent){width, height}, 3, out, error);
     if (ok)
         status = tjDecompress2(decoder, jpeg.data, jpeg.size, out->memory, width, 0, height,

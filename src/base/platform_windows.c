@@ -108,6 +108,13 @@ bool pm_release_pages(const pm_mapped_file *file, const void *data, size_t bytes
     return true;
 }
 
+// Windows gives large pages only as memory is allocated, and only to privileged processes.
+void pm_prefer_huge_pages(void *data, size_t bytes)
+{
+    (void)data;
+    (void)bytes;
+}
+
 // Closes the handle. Gives 0 or the error's code.
 static DWORD write_all(HANDLE handle, const char *data, size_t bytes)
 {

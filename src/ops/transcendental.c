@@ -16,11 +16,10 @@ static pm_value root_of(pm_builder *b, pm_value x, double scale, double shift)
     return pm_unary(b, PM_OP_SQRT, pm_affine(b, x, scale, shift));
 }
 
-// e^|x| / 2, which overflows only when that does.
+// e^|x| / 2, which overflows only when that does, in whatever order a driver multiplies.
 static pm_value half_power(pm_builder *b, pm_value x)
 {
-    pm_value root = pm_unary(b, PM_OP_EXP, pm_affine(b, pm_unary(b, PM_OP_ABS, x), 0.5, 0));
-    return pm_mul(b, pm_affine(b, root, 0.5, 0), root);
+    return pm_unary(b, PM_OP_EXP, pm_affine(b, pm_unary(b, PM_OP_ABS, x), 1, -log_of_two));
 }
 
 static pm_value lower_log1p(pm_builder *b, const pm_node *node)

@@ -41,7 +41,7 @@ float log_of(float x)
         return x == 0.0 ? -INFINITY : x < 0.0 ? NAN : x;
     // Near 1 the built-in promises only a small absolute error.
     float s = (x - 1.0) / (x + 1.0), s2 = s * s;
-    return abs(s) < 0.1 ? 2.0 * s * (1.0 + s2 * (1.0 / 3.0 + s2 * (0.2 + s2 / 7.0))) : log(x);
+    return x > 0.82 && x < 1.22 ? 2.0 * s * (1.0 + s2 * (1.0 / 3.0 + s2 * (0.2 + s2 / 7.0))) : log(x);
 }
 
 float tanh_of(float x)
