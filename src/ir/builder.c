@@ -16,8 +16,13 @@ static const uint64_t zero_bytes = 0;
 pm_builder pm_builder_make(pm_arena *arena, pumice_error *err)
 {
     pm_table empty = pm_table_in_arena(arena);
-    return (pm_builder){
-        .arena = arena, .err = err, .origin = -1, .values = empty, .views = empty, .known = empty};
+    return (pm_builder){.arena = arena,
+                        .err = err,
+                        .origin = -1,
+                        .values = empty,
+                        .views = empty,
+                        .known = empty,
+                        .derivatives = empty};
 }
 
 pm_value pm_stand_in(void)

@@ -55,6 +55,8 @@ struct pm_builder {
     // Private.
     pm_table values, views; // by key, so that equal ones are shared
     pm_table known;         // by a value's key: the pm_array that pm_read found
+    pm_table derivatives;   // by a value's key; see derivatives.h
+    uint32_t distinguished; // values so far
 };
 
 // Allocates nothing. `err` may be NULL.

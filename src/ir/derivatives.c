@@ -1,0 +1,93 @@
+#include "ir/derivatives.h"
+
+#include <string.h>
+
+#include "ir/define.h"
+
+// x * 1 is exact. The serial number, in a field that maps do not use, makes the key unique.
+pm_value pm_distinguish(pm_builder *b, pm_value x)
+{
+    if (!pm_type_is_float(x->type) || pm_count(x) == 0)
+        return x;
+    pm_value sources[] = {x, pm_full(b, x->type, &x->shape, 1)};
+    pm_definition draft = {.kind = PM_MAP,
+                           .op = PM_OP_MUL,
+                           .type = x->type,
+                           .shape = x->shape,
+                           .axes = ++b->distinguished,
+                           .source_count = 2,
+                           .sources = sources};
+    return pm_intern(b, &draft);
+}
+
+const pm_given_derivative *pm_derivative_of(const pm_builder *b, pm_value value)
+{
+    return pm_table_get(&b->derivatives, value->key);
+}
+
+static bool same_bytes(const void *a, const void *b, size_t bytes)
+{
+    return bytes == 0 || memcmp(a, b, bytes) == 0;
+}
+
+static bool is_given(const pm_builder *b, const pm_derivative *d, const pm_value *outputs)
+{
+    const pm_given_derivative *given = NULL;
+    for (size_t k = 0; !given && k < d->output_count; k++)
+        given = pm_derivative_of(b, outputs[k]);
+    if (!given)
+        return false;
+    const pm_derivative *old = &given->derivative;
+    return old->rule == d->rule && old->parameter_bytes == d->parameter_bytes &&
+           old->input_count == d->input_count && old->output_count == d->output_count &&
+           same_bytes(old->parameters, d->parameters, d->parameter_bytes) &&
+           same_bytes(old->inputs, d->inputs, d->input_count * sizeof(pm_value)) &&
+           same_bytes(given->outputs, outputs, d->output_count * sizeof(pm_value));
+}
+
+// Whether the value follows all the inputs, has no other rule, and is of a kind that the builder
+// never reads past: a view of a view, or of a concatenation's part, would bypass the rule.
+static bool can_carry_rule(const pm_builder *b, const pm_derivative *d, pm_value value)
+{
+    for (size_t k = 0; k < d->input_count; k++)
+        if (value->id <= d->inputs[k]->id)
+            return false;
+    return value->kind != PM_VIEW && value->kind != PM_RESHAPE && value->kind != PM_CONCAT &&
+           !pm_derivative_of(b, value);
+}
+
+static void *copy_of(pm_builder *b, const void *data, size_t bytes)
+{
+    void *copy = pm_builder_array(b, bytes, 1);
+    return copy && bytes ? memcpy(copy, data, bytes) : copy;
+}
+
+void pm_give_derivative(pm_builder *b, const pm_derivative *derivative, pm_value *outputs)
+{
+    if (pm_failed(b) || is_given(b, derivative, outputs))
+        return;
+    pm_given_derivative *given = PM_BUILDER_NEW(b, pm_given_derivative, 1);
+    if (!given)
+        return;
+    for (size_t k = 0; k < derivative->output_count; k++) {
+        // A constant's bytes depend on nothing, and other values share them.
+        if (!pm_type_is_float(outputs[k]->type) || outputs[k]->kind == PM_CONSTANT)
+            continue;
+        if (!can_carry_rule(b, derivative, outputs[k]))
+            outputs[k] = pm_distinguish(b, outputs[k]);
+        if (!pm_failed(b) && !pm_table_put(&b->derivatives, outputs[k]->key, given))
+            pm_keep_status(b, pm_out_of_memory(b->err));
+    }
+    *given = (pm_given_derivative){.derivative = *derivative, .origin = b->origin};
+    given->derivative.parameters = copy_of(b, derivative->parameters, derivative->parameter_bytes);
+    given->derivative.inputs =
+        copy_of(b, derivative->inputs, derivative->input_count * sizeof(pm_value));
+    given->outputs = copy_of(b, outputs, derivative->output_count * sizeof(pm_value));
+}
+
+pm_value pm_stop_gradient(pm_builder *b, pm_value x)
+{
+    pm_value same = pm_distinguish(b, x);
+    pm_give_derivative(b, &(pm_derivative){.output_count = 1}, &same);
+    return same;
+}
