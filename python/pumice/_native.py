@@ -11,19 +11,20 @@ from typing import Any
 from . import errors
 
 
-def _load() -> ctypes.CDLL:
+def _find() -> str:
     if chosen := os.environ.get("PUMICE_LIBRARY"):
-        return ctypes.CDLL(chosen)
+        return chosen
     suffix = {"win32": "dll", "darwin": "dylib"}.get(sys.platform, "so")
     package = Path(__file__).resolve().parent
     places = [folder / f"libpumice.{suffix}" for folder in (package, package.parents[1] / "build")]
     for place in places:
         if place.exists():
-            return ctypes.CDLL(str(place))
+            return str(place)
     raise ImportError(f"found neither {places[0]} nor {places[1]}: run make, or set PUMICE_LIBRARY")
 
 
-lib = _load()
+LIBRARY = _find()
+lib = ctypes.CDLL(LIBRARY)
 
 
 def fields(**types: Any) -> list[tuple[str, Any]]:
@@ -94,6 +95,11 @@ def declare(name: str, result: Any, *arguments: Any) -> None:
     function.argtypes = (*arguments, POINTER(Error)) if result is STATUS else arguments
 
 
+def accessor(name: str, result: Any) -> Any:
+    """A function of one object that never waits. It keeps the GIL, which is much the quicker."""
+    return ctypes.PYFUNCTYPE(result, c_void_p)((name, lib))
+
+
 OUT = POINTER(c_void_p)
 
 declare("pumice_version", c_char_p)
@@ -114,11 +120,6 @@ declare("pumice_model_metadata_key", c_char_p, c_void_p, c_size_t)
 declare("pumice_model_metadata_value", c_char_p, c_void_p, c_size_t)
 declare("pumice_tensor_create", STATUS, c_int, c_char_p, c_size_t, c_char_p, OUT)
 declare("pumice_tensor_free", None, c_void_p)
-declare("pumice_tensor_type", c_int, c_void_p)
-declare("pumice_tensor_rank", c_size_t, c_void_p)
-declare("pumice_tensor_shape", POINTER(c_int64), c_void_p)
-declare("pumice_tensor_bytes", c_size_t, c_void_p)
-declare("pumice_tensor_data", c_void_p, c_void_p)
 declare("pumice_tensor_read", STATUS, c_void_p, c_void_p, c_size_t)
 declare("pumice_tensor_write", STATUS, c_void_p, c_void_p, c_size_t)
 declare("pumice_session_create", STATUS, c_void_p, c_void_p, POINTER(SessionOptions), OUT)

@@ -16,6 +16,7 @@ class GraphOptimizationLevel(enum.IntEnum):
     ORT_DISABLE_ALL = 0
     ORT_ENABLE_BASIC = 1
     ORT_ENABLE_EXTENDED = 2
+    ORT_ENABLE_LAYOUT = 3
     ORT_ENABLE_ALL = 99
 
 
@@ -34,10 +35,16 @@ class SessionOptions:
         self.execution_mode = ExecutionMode.ORT_SEQUENTIAL
         self.enable_cpu_mem_arena = True
         self.enable_mem_pattern = True
+        self.enable_profiling = False
         self.log_severity_level = -1
+        self.log_verbosity_level = 0
+        self.optimized_model_filepath = ""
 
     def add_session_config_entry(self, key: str, value: str) -> None:
         """Has no effect: the keys name ONNX Runtime's internals."""
+
+    def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
+        """Has no effect: each run is planned for its own shapes."""
 
 
 class RunOptions:
@@ -62,6 +69,10 @@ def get_device() -> str:
 
 def get_available_providers() -> list[str]:
     return providers_of(get_device() == "GPU")
+
+
+def get_all_providers() -> list[str]:
+    return providers_of(on_gpu=True)
 
 
 def set_default_logger_severity(level: int) -> None:

@@ -3,6 +3,7 @@
 import functools
 import os
 from dataclasses import dataclass
+from typing import Any
 
 from . import _native
 from ._native import lib
@@ -45,10 +46,19 @@ class Device:
         self, id: str = "auto", *, threads: int = 0, cache: str | os.PathLike[str] | None = None
     ) -> None:
         self.id = id
-        self._handle = self._open(
-            _native.DeviceOptions(
-                id=_native.encoded(id), cache_directory=_native.path_bytes(cache), threads=threads
-            )
+        self._threads, self._cache = threads, _native.path_bytes(cache)
+        self._handle = self._open(self._options())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_handle"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._handle = self._open(self._options())
+
+    def _options(self) -> _native.DeviceOptions:
+        return _native.DeviceOptions(
+            id=_native.encoded(self.id), cache_directory=self._cache, threads=self._threads
         )
 
     def _open(self, options: _native.DeviceOptions) -> _native.Handle:

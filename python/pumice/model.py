@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 
 from . import _elements, _native
 from ._native import lib, text
@@ -39,13 +40,16 @@ def _describe(info: _native.ValueInfo) -> NodeArg:
 
 class Model:
     def __init__(self, source: Source, weights_directory: str | os.PathLike[str] | None) -> None:
+        self.weights_directory = weights_directory and Path(weights_directory).absolute()
         options = _native.LoadOptions(weights_directory=_native.path_bytes(weights_directory))
         free = lib.pumice_model_free
         if isinstance(source, bytes | bytearray | memoryview):
-            self._data = bytes(source)  # the library uses the weights in place
+            data = bytes(source)
+            self.source: bytes | Path = data  # the library uses the weights in place
             load = lib.pumice_model_load_memory
-            self.handle = _native.create(load, free, self._data, len(self._data), options)
+            self.handle = _native.create(load, free, data, len(data), options)
         else:
+            self.source = Path(source).absolute()
             path = _native.path_bytes(source)
             self.handle = _native.create(lib.pumice_model_load, free, path, options)
 

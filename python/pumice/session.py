@@ -4,15 +4,15 @@ import ctypes
 import os
 import struct
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from . import _elements, _native, compatibility
+from . import _native, compatibility
 from ._native import lib
 from .device import Device, DeviceInfo, as_device, describe
 from .errors import InvalidArgumentError
 from .model import Model, ModelMetadata, NodeArg, Source
-from .tensor import Tensor, adopt, borrow
+from .tensor import Borrowed, Input, Tensor, adopt
 
 Feed = Mapping[str, Any]
 
@@ -22,15 +22,6 @@ _KEPT_SELECTIONS = 4
 
 def _strings(values: Sequence[str]) -> ctypes.Array[ctypes.c_char_p]:
     return (ctypes.c_char_p * len(values))(*map(_native.encoded, values))
-
-
-def _input_array(name: str, value: Any, number: int) -> _elements.Array:
-    if value is None:
-        raise InvalidArgumentError(f'input "{name}" is None, but every input must be given')
-    try:
-        return _elements.as_array(value, number)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise InvalidArgumentError(f'input "{name}" is no array: {error}') from error
 
 
 class InferenceSession:
@@ -51,6 +42,7 @@ class InferenceSession:
         cache: str | os.PathLike[str] | None = None,
         fp32_nodes: Sequence[str] = (),
         weights_directory: str | os.PathLike[str] | None = None,
+        disabled_optimizers: Iterable[str] = (),
     ) -> None:
         if isinstance(device, Device) and (threads or cache is not None):
             raise InvalidArgumentError("give threads and cache to the Device instead")
@@ -64,12 +56,33 @@ class InferenceSession:
             "fp32_node_count": len(fp32_nodes),
         }
         self._model = Model(path_or_bytes, weights_directory)
-        self.device = as_device(device or compatibility.device_for(providers), threads, cache)
+        device = device or compatibility.device_for(providers)
+        self.device = as_device(device, threads, cache)
+        self._arguments: dict[str, Any] = {  # that make this session again
+            "path_or_bytes": self._model.source,
+            "sess_options": sess_options,
+            "device": device,
+            "precision": precision,
+            "tuning": tuning,
+            "storage": storage,
+            "threads": 0 if isinstance(device, Device) else threads,
+            "cache": cache,
+            "fp32_nodes": tuple(fp32_nodes),
+            "weights_directory": self._model.weights_directory,
+        }
         self._handle = self._open(())
+        self._inputs = [Input(*entry) for entry in self._model.input_types.items()]
+        self._pack = struct.Struct(f"{len(self._inputs)}P").pack
         self._output_names = [output.name for output in self._model.outputs]
         self._positions = {name: index for index, name in enumerate(self._output_names)}
         self._selections: dict[tuple[str, ...], _native.Handle] = {}
         self._lock = threading.Lock()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._arguments
+
+    def __setstate__(self, arguments: dict[str, Any]) -> None:
+        InferenceSession.__init__(self, **arguments)
 
     def get_inputs(self) -> list[NodeArg]:
         return list(self._model.inputs)
@@ -82,6 +95,15 @@ class InferenceSession:
 
     def get_providers(self) -> list[str]:
         return compatibility.providers_of(self.device_info.kind != "cpu")
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return {provider: {} for provider in self.get_providers()}
+
+    def get_session_options(self) -> compatibility.SessionOptions:
+        return self._arguments["sess_options"] or compatibility.SessionOptions()
+
+    def disable_fallback(self) -> None:
+        """Has no effect: a session that fails never moves to another device."""
 
     @property
     def device_info(self) -> DeviceInfo:
@@ -106,7 +128,7 @@ class InferenceSession:
         Each is a new array, unless `into` has a Tensor for it, which is then filled and returned.
         """
         names = output_names or self._output_names
-        if not output_names or all(name in self._positions for name in names):
+        if not output_names or self._positions.keys() >= set(names):
             handle, positions, count = self._handle, self._positions, len(self._output_names)
         else:
             selection = tuple(dict.fromkeys(names))
@@ -115,7 +137,7 @@ class InferenceSession:
 
         outputs = (ctypes.c_void_p * count)()
         results: list[Any] = [None] * count
-        for name, tensor in (into or {}).items():
+        for name, tensor in into.items() if into else ():
             if name not in positions:
                 raise InvalidArgumentError(f'"{name}" in `into` is not among the outputs')
             results[positions[name]] = tensor
@@ -155,18 +177,7 @@ class InferenceSession:
             problems += [f'the model has no input "{name}"' for name in feed if name not in types]
             raise InvalidArgumentError("; ".join(problems))
 
-        tensors: list[int] = []
-        borrowed: list[tuple[int, _elements.Array]] = []
-        try:
-            for name, number in types.items():
-                if isinstance(value := feed[name], Tensor):
-                    tensors.append(value._handle._as_parameter_)
-                else:
-                    borrowed.append(borrow(_input_array(name, value, number)))
-                    tensors.append(borrowed[-1][0])
-            inputs = struct.pack(f"{len(tensors)}P", *tensors)
-            with self._lock:
-                _native.call(function, handle, inputs, len(tensors), *arguments)
-        finally:
-            for tensor, _ in borrowed:
-                lib.pumice_tensor_free(tensor)
+        held: list[Borrowed] = []
+        with self._lock:
+            tensors = [each.tensor(feed[each.name], held) for each in self._inputs]
+            _native.call(function, handle, self._pack(*tensors), len(tensors), *arguments)

@@ -1,49 +1,116 @@
 """Tensors that stay in a device's memory, and the way between arrays and the library's tensors."""
 
 import ctypes
+import functools
 import struct
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from . import _elements, _native
 from ._elements import Array
 from ._native import lib
 from .device import Device, as_device
+from .errors import InvalidArgumentError
 
 _OPTIONS = struct.Struct("NPPP")  # pumice_tensor_options
+_NO_BYTES = ctypes.c_char * 0
+
+# Copying an input up to this size takes less time than making a tensor over it.
+_COPIED_BYTES = 32768
+
+_type = _native.accessor("pumice_tensor_type", ctypes.c_int)
+_rank = _native.accessor("pumice_tensor_rank", ctypes.c_size_t)
+_dims = _native.accessor("pumice_tensor_shape", ctypes.POINTER(ctypes.c_int64))
+_bytes = _native.accessor("pumice_tensor_bytes", ctypes.c_size_t)
+_data = _native.accessor("pumice_tensor_data", ctypes.c_void_p)
+_free_host_tensor = _native.accessor("pumice_tensor_free", None)
+
+
+@functools.lru_cache
+def _packed(shape: tuple[int, ...]) -> bytes:
+    return struct.pack(f"{len(shape)}q", *shape)
+
+
+def _address(memory: Any) -> int:
+    if memory.flags.writeable and memory.dtype.isbuiltin == 1:  # the quicker way has conditions
+        return ctypes.addressof(_NO_BYTES.from_buffer(memory))
+    return int(memory.ctypes.data)
 
 
 def _create(number: int, shape: tuple[int, ...], data: int = 0, device: int = 0) -> int:
-    """Packs its own structs, which is faster than ctypes: every input of a run comes this way."""
+    """Packs its own structs, which is faster than ctypes: a run's large inputs come this way."""
     out = ctypes.c_void_p()
-    dims = struct.pack(f"{len(shape)}q", *shape)
     options = _OPTIONS.pack(_OPTIONS.size, data, device, 0)
-    _native.call(lib.pumice_tensor_create, number, dims, len(shape), options, out)
+    _native.call(lib.pumice_tensor_create, number, _packed(shape), len(shape), options, out)
     return out.value or 0
 
 
 def _shape_of(tensor: _native.Handle | int) -> tuple[int, ...]:
-    return tuple(lib.pumice_tensor_shape(tensor)[: lib.pumice_tensor_rank(tensor)])
+    return tuple(_dims(tensor)[: _rank(tensor)])
 
 
-def borrow(array: Array) -> tuple[int, Array]:
-    """A tensor to be freed, over the array's elements; and the array that must outlive it."""
-    number = _elements.number_of(array.dtype)
-    memory = _elements.stored(array, number)
-    return _create(number, array.shape, memory.ctypes.data), memory
+class Borrowed:
+    """A host tensor over an array's elements, which keeps them alive."""
+
+    __slots__ = ("address", "memory")
+    free = _free_host_tensor
+
+    def __init__(self, array: Array) -> None:
+        self.address = 0
+        number = _elements.number_of(array.dtype)
+        self.memory = _elements.stored(array, number)
+        self.address = _create(number, array.shape, _address(self.memory))
+
+    def __del__(self) -> None:
+        self.free(self.address)
+
+
+class Input:
+    """Makes a tensor of what each run gives for one of a model's inputs. One run at a time."""
+
+    def __init__(self, name: str, number: int) -> None:
+        self.name, self.number = name, number
+        self.copy: Borrowed | None = None  # of the last small array, for the next one like it
+
+    def tensor(self, value: Any, held: list[Borrowed]) -> int:
+        """The tensor's address. Adds to `held` what must outlive the run."""
+        if type(value) is not np.ndarray:
+            if isinstance(value, Tensor):
+                return value._handle._as_parameter_
+            value = self._array(value)
+        if copy := self.copy:
+            memory = copy.memory
+            if value.shape == memory.shape and value.dtype == memory.dtype:
+                memory[...] = value
+                return copy.address
+        if value.nbytes <= _COPIED_BYTES and value.dtype.kind in "biuf":
+            self.copy = Borrowed(value.copy())
+            return self.copy.address
+        held.append(Borrowed(value))
+        return held[-1].address
+
+    def _array(self, value: Any) -> Array:
+        if value is None:
+            raise InvalidArgumentError(
+                f'input "{self.name}" is None, but every input must be given'
+            )
+        try:
+            return _elements.as_array(value, self.number)
+        except (TypeError, ValueError, OverflowError, BufferError, RuntimeError) as error:
+            raise InvalidArgumentError(f'input "{self.name}" is no array: {error}') from error
 
 
 class _Memory:
     """Lets NumPy use a host tensor's memory, and frees the tensor when it is done."""
 
     __slots__ = ("__array_interface__", "tensor")
-    free = lib.pumice_tensor_free
+    free = _free_host_tensor
 
     def __init__(self, tensor: int, typestr: str, shape: tuple[int, ...]) -> None:
         self.tensor = tensor
-        data = (lib.pumice_tensor_data(tensor), False)
+        data = (_data(tensor), False)
         self.__array_interface__ = {"version": 3, "typestr": typestr, "shape": shape, "data": data}
 
     def __del__(self) -> None:
@@ -52,10 +119,10 @@ class _Memory:
 
 def adopt(tensor: int) -> Array:
     """The array that takes over a host tensor, without a copy."""
-    number, shape = lib.pumice_tensor_type(tensor), _shape_of(tensor)
+    number, shape = _type(tensor), _shape_of(tensor)
     if typestr := _elements.TYPESTRS.get(number):
         return np.asarray(_Memory(tensor, typestr, shape))
-    data = np.asarray(_Memory(tensor, "|u1", (lib.pumice_tensor_bytes(tensor),)))
+    data = np.asarray(_Memory(tensor, "|u1", (_bytes(tensor),)))
     return _elements.loaded(data, number, shape)
 
 
@@ -80,13 +147,18 @@ class Tensor:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return _elements.dtype_of(lib.pumice_tensor_type(self._handle))
+        return _elements.dtype_of(_type(self._handle))
 
     def numpy(self) -> Array:
         """A copy in host memory."""
-        data = np.empty(lib.pumice_tensor_bytes(self._handle), np.uint8)
+        data = np.empty(_bytes(self._handle), np.uint8)
         _native.call(lib.pumice_tensor_read, self._handle, data.ctypes.data, data.nbytes)
-        return _elements.loaded(data, lib.pumice_tensor_type(self._handle), self.shape)
+        return _elements.loaded(data, _type(self._handle), self.shape)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        if copy is False:
+            raise InvalidArgumentError("a Tensor reaches host memory only as a copy")
+        return np.asarray(self.numpy(), dtype)
 
     def __repr__(self) -> str:
         return f"Tensor({self.device!r}, {self.dtype}{list(self.shape)})"

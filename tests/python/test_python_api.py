@@ -1,6 +1,9 @@
 """The Python package's own behaviour: arguments, arrays, errors and the onnx.backend module."""
 
 import gc
+import pickle
+import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
@@ -78,13 +81,82 @@ class Exported:
         lambda x: x.astype(">f4"),
         lambda x: np.repeat(x, 2, axis=2)[:, :, ::2],
         lambda x: np.frombuffer(b"_" + x.tobytes(), np.float32, offset=1).reshape(x.shape),
+        lambda x: np.frombuffer(x.tobytes(), np.float32).reshape(x.shape),
         np.ndarray.tolist,
         Exported,
     ],
-    ids=["fortran", "big-endian", "strided", "unaligned", "list", "dlpack"],
+    ids=["fortran", "big-endian", "strided", "unaligned", "read-only", "list", "dlpack"],
 )
-def test_takes_arrays_in_any_layout(session, disguise):
-    assert_close(session.run(None, {"x": disguise(FEED["x"]), "k": 7}), EXPECTED)
+@pytest.mark.parametrize("width", [4, 4000], ids=["copied", "borrowed"])
+def test_takes_arrays_in_any_layout(session, disguise, width):
+    for seed, form in enumerate((disguise, disguise, np.array, disguise)):
+        x = floats(2, 3, width, seed=seed)
+        given = form(x)
+        assert_close(session.run(["y"], {"x": given, "k": 7}), [np.sqrt(np.abs(x))])
+
+
+def test_a_run_never_writes_to_an_earlier_input(session):
+    first = floats(2, 3, 4)
+    session.run(None, {"x": first, "k": 7})
+    session.run(None, {"x": floats(2, 3, 4, seed=1), "k": 7})
+    assert_close([first], [floats(2, 3, 4)])
+
+
+@pytest.mark.slow
+def test_takes_the_tensors_of_pytorch(session):
+    torch = pytest.importorskip("torch")
+    x = torch.from_numpy(FEED["x"].transpose(2, 0, 1).copy()).permute(1, 2, 0)
+    assert_close(session.run(None, {"x": x, "k": torch.tensor(7)}), EXPECTED)
+    with pytest.raises(pumice.InvalidArgumentError, match=r'input "x" is no array: .*detach'):
+        session.run(None, {"x": x.requires_grad_(), "k": 7})
+
+
+def test_a_tensor_converts_to_an_array(device):
+    assert_close([np.asarray(pumice.Tensor(device, FEED["x"]))], [FEED["x"]])
+
+
+@pytest.mark.parametrize("in_memory", [False, True])
+def test_a_session_pickles(device, in_memory, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "model.onnx").write_bytes(model(PAIR))
+    source = model(PAIR) if in_memory else "model.onnx"
+    session = pumice.InferenceSession(source, device=device, precision="fp16", threads=1)
+    data = pickle.dumps(session)
+    monkeypatch.chdir(tmp_path.parent)
+    again = pickle.loads(data)
+    assert again.device is session.device
+    assert_close(again.run(None, FEED), session.run(None, FEED), 0)
+
+
+def test_sessions_that_are_pickled_together_still_share_a_device():
+    device = diagnostics.DeviceInModes("cpu", reference=True)
+    sessions = [pumice.InferenceSession(model(PAIR), device=device) for _ in range(2)]
+    first, second = pickle.loads(pickle.dumps(sessions))
+    assert first.device is second.device is not device
+    assert first.device_info == sessions[0].device_info
+    assert_close(second.run(None, FEED), EXPECTED)
+
+
+def test_a_run_releases_the_gil():
+    """With no forced switches, another thread gets a turn only where the GIL is given up."""
+    text = "g (float[400, 400] x) => (float[400, 400] y) { y = MatMul(x, x) }"
+    session = pumice.InferenceSession(model(text), device="cpu", threads=1)
+    x, y = pumice.Tensor(session.device, floats(400, 400)), pumice.Tensor(session.device)
+    start, turns = threading.Event(), []
+    other = threading.Thread(target=lambda: start.wait() and turns.append(1))
+    other.start()
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    try:
+        start.set()
+        runs = 0
+        while not turns and runs < 1000:
+            session.run(None, {"x": x}, into={"y": y})
+            runs += 1
+        assert turns
+    finally:
+        sys.setswitchinterval(interval)
+        other.join()
 
 
 @pytest.mark.parametrize("name", ["bfloat16", "float8_e4m3fn", "int4", "uint4"])
@@ -163,7 +235,17 @@ def test_accepts_the_arguments_of_a_script_for_onnx_runtime():
     options.graph_optimization_level = pumice.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     providers = [("CPUExecutionProvider", {"arena_extend_strategy": "kSameAsRequested"})]
-    session = pumice.InferenceSession(model(PAIR), sess_options=options, providers=providers)
+    options.add_free_dimension_override_by_name("batch", 2)
+    session = pumice.InferenceSession(
+        model(PAIR),
+        sess_options=options,
+        providers=providers,
+        disabled_optimizers=["NchwcTransformer"],
+    )
+    session.disable_fallback()
+    assert session.get_session_options().intra_op_num_threads == 1
+    assert session.get_provider_options() == {"CPUExecutionProvider": {}}
+    assert set(pumice.get_available_providers()) <= set(pumice.get_all_providers())
     assert_close(session.run([], FEED, pumice.RunOptions()), EXPECTED)
     assert session.device.id == "cpu"
     assert session.get_providers() == ["CPUExecutionProvider"]
