@@ -68,10 +68,11 @@ static extent measure_graph(const survey *s, const pm_model_graph *graph, size_t
 
 void pm_check_expansion(pm_reader *r)
 {
-    const pm_model *model = r->model;
+    pm_model *model = r->model;
     survey s = {r, PM_SCRATCH(r, extent, model->function_count)};
-    if (!r->status)
-        measure_graph(&s, &model->graph, 0);
+    extent whole = r->status ? (extent){0} : measure_graph(&s, &model->graph, 0);
+    model->expanded_nodes = whole.nodes;
+    model->nesting = whole.depth;
     for (size_t f = 0; f < model->function_count && !r->status; f++)
         measure_function(&s, &model->functions[f], 0);
 }

@@ -6,7 +6,7 @@
 
 void pm_model_release(pm_model *model)
 {
-    for (size_t i = 0; i < model->files.count; i++)
+    for (size_t i = 0; !model->borrows_files && i < model->files.count; i++)
         pm_unmap_file(&model->files.items[i]);
     pm_arena_release(&model->arena);
     *model = (pm_model){0};

@@ -127,7 +127,10 @@ typedef struct pm_model {
     const pm_model_function *functions;
     size_t function_count;
 
-    const char *format; // "onnx" or "mnn"
+    size_t expanded_nodes; // with each call replaced by its function
+    size_t nesting;        // the most levels of graphs and calls below the main graph
+
+    const char *format; // "onnx", "mnn" or "built"
     const char *producer_name, *producer_version;
     const char *domain, *description, *graph_description;
     const char *version; // in decimal
@@ -136,6 +139,7 @@ typedef struct pm_model {
 
     pm_arena arena;                // holds all of the above
     PM_LIST(pm_mapped_file) files; // the model's own and its external weights'
+    bool borrows_files;            // from the models that it was built from
 } pm_model;
 
 // Unmaps and frees what the model holds. A zeroed or released model may be released again.

@@ -3,28 +3,35 @@
 #include "formats/formats.h"
 #include "runtime/arguments.h"
 
+pumice_status pm_model_create(const pumice_allocator *allocator, pumice_model **out,
+                              pumice_error *err)
+{
+    PM_TRY(pm_check_allocator(allocator, err));
+    pumice_allocator own = pm_allocator_or_default(allocator);
+    *out = pm_allocate(&own, sizeof **out);
+    if (!*out)
+        return pm_out_of_memory(err);
+    **out = (pumice_model){.references = 1, .allocator = own, .content.arena = pm_arena_make(&own)};
+    return PUMICE_OK;
+}
+
 // From the file at `path`, or else from memory.
 static pumice_status load(const char *path, const void *data, size_t bytes,
                           const pumice_load_options *given, pumice_model **out, pumice_error *err)
 {
     pumice_load_options options;
     PM_TRY(pm_read_options(&options, sizeof options, given, err));
-    PM_TRY(pm_check_allocator(options.allocator, err));
-
-    pumice_allocator allocator = pm_allocator_or_default(options.allocator);
-    pumice_model *model = pm_allocate(&allocator, sizeof *model);
-    if (!model)
-        return pm_out_of_memory(err);
-    *model = (pumice_model){.references = 1, .allocator = allocator};
+    pumice_model *model;
+    PM_TRY(pm_model_create(options.allocator, &model, err));
 
     const char *weights = options.weights_directory;
     pumice_status status =
-        path ? pm_model_load(&model->content, path, weights, &allocator, err)
-             : pm_model_load_memory(&model->content, data, bytes, weights, &allocator, err);
+        path ? pm_model_load(&model->content, path, weights, &model->allocator, err)
+             : pm_model_load_memory(&model->content, data, bytes, weights, &model->allocator, err);
     if (status == PUMICE_OK)
         *out = model;
     else
-        pm_release(&allocator, model);
+        pumice_model_free(model);
     return status;
 }
 
@@ -57,6 +64,8 @@ void pumice_model_free(pumice_model *model)
 {
     if (!model || --model->references > 0)
         return;
+    for (size_t i = 0; i < model->parts.count; i++)
+        pumice_model_free(model->parts.items[i]);
     pm_model_release(&model->content);
     pumice_allocator allocator = model->allocator;
     pm_release(&allocator, model);

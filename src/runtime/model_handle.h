@@ -10,7 +10,12 @@ struct pumice_model {
     atomic_size_t references;
     pumice_allocator allocator;
     pm_model content;
+    PM_LIST(pumice_model *) parts; // the models that it was built from, and keeps alive
 };
+
+// An empty model. `allocator` is the caller's, unchecked, and may be NULL.
+pumice_status pm_model_create(const pumice_allocator *allocator, pumice_model **out,
+                              pumice_error *err);
 
 // Undone by pumice_model_free.
 pumice_model *pm_model_retain(pumice_model *model);
