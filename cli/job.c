@@ -11,8 +11,12 @@ static void show_progress(void *user, size_t done, size_t total)
 bool open_job(const cli_options *options, const char *model_path, cli_job *out, pumice_error *error)
 {
     *out = (cli_job){0};
-    if (pumice_model_load(model_path, NULL, &out->model, error) != PUMICE_OK)
-        return false;
+    return pumice_model_load(model_path, NULL, &out->model, error) == PUMICE_OK &&
+           start_job(options, out, error);
+}
+
+bool start_job(const cli_options *options, cli_job *out, pumice_error *error)
+{
     out->input_count = pumice_model_input_count(out->model);
     out->output_count = pumice_model_output_count(out->model);
     out->inputs = allocate(out->input_count, sizeof *out->inputs);

@@ -17,6 +17,9 @@ bool open_job(const cli_options *options, const char *model_path, cli_job *out,
               pumice_error *error);
 void close_job(cli_job *job);
 
+// The rest of open_job, for a job that has its model and is otherwise zero.
+bool start_job(const cli_options *options, cli_job *out, pumice_error *error);
+
 static inline const pumice_tensor *const *job_inputs(const cli_job *job)
 {
     return (const pumice_tensor *const *)job->inputs;

@@ -54,11 +54,13 @@ static const char *folder_of(pm_reader *r, const char *path)
 }
 
 pumice_status pm_model_load(pm_model *model, const char *path, const char *weights_directory,
-                            const pumice_allocator *allocator, pumice_error *err)
+                            bool make_up_weights, const pumice_allocator *allocator,
+                            pumice_error *err)
 {
     pm_reader r;
     start_model(&r, model, weights_directory, allocator, err);
     r.path = path;
+    r.makes_up_weights = make_up_weights;
     if (!r.directory)
         r.directory = folder_of(&r, path);
     pm_bytes file = pm_keep_file(&r, path);

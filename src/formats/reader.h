@@ -33,6 +33,7 @@ typedef struct pm_reader {
     const char *directory; // of its external weights, or NULL
     pm_table external_files;
     size_t expanded_bytes;
+    bool makes_up_weights; // where the file leaves them out
 } pm_reader;
 
 // Each keeps the first failure only.

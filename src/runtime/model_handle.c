@@ -16,7 +16,7 @@ pumice_status pm_model_create(const pumice_allocator *allocator, pumice_model **
 }
 
 // From the file at `path`, or else from memory.
-static pumice_status load(const char *path, const void *data, size_t bytes,
+static pumice_status load(const char *path, const void *data, size_t bytes, bool make_up_weights,
                           const pumice_load_options *given, pumice_model **out, pumice_error *err)
 {
     pumice_load_options options;
@@ -26,8 +26,9 @@ static pumice_status load(const char *path, const void *data, size_t bytes,
 
     const char *weights = options.weights_directory;
     pumice_status status =
-        path ? pm_model_load(&model->content, path, weights, &model->allocator, err)
-             : pm_model_load_memory(&model->content, data, bytes, weights, &model->allocator, err);
+        path
+            ? pm_model_load(&model->content, path, weights, make_up_weights, &model->allocator, err)
+            : pm_model_load_memory(&model->content, data, bytes, weights, &model->allocator, err);
     if (status == PUMICE_OK)
         *out = model;
     else
@@ -35,13 +36,20 @@ static pumice_status load(const char *path, const void *data, size_t bytes,
     return status;
 }
 
-pumice_status pumice_model_load(const char *path, const pumice_load_options *options,
-                                pumice_model **out, pumice_error *error)
+pumice_status pm_load_model_file(const char *path, bool make_up_weights,
+                                 const pumice_load_options *options, pumice_model **out,
+                                 pumice_error *error)
 {
     PM_REQUIRE(error, out, "out");
     *out = NULL;
     PM_REQUIRE(error, path, "path");
-    return load(path, NULL, 0, options, out, error);
+    return load(path, NULL, 0, make_up_weights, options, out, error);
+}
+
+pumice_status pumice_model_load(const char *path, const pumice_load_options *options,
+                                pumice_model **out, pumice_error *error)
+{
+    return pm_load_model_file(path, false, options, out, error);
 }
 
 pumice_status pumice_model_load_memory(const void *data, size_t bytes,
@@ -51,7 +59,7 @@ pumice_status pumice_model_load_memory(const void *data, size_t bytes,
     PM_REQUIRE(error, out, "out");
     *out = NULL;
     PM_REQUIRE(error, data || bytes == 0, "data");
-    return load(NULL, data, bytes, options, out, error);
+    return load(NULL, data, bytes, false, options, out, error);
 }
 
 pumice_model *pm_model_retain(pumice_model *model)

@@ -17,6 +17,11 @@ struct pumice_model {
 pumice_status pm_model_create(const pumice_allocator *allocator, pumice_model **out,
                               pumice_error *err);
 
+// pumice_model_load, which on request makes up the weights that the file leaves out.
+pumice_status pm_load_model_file(const char *path, bool make_up_weights,
+                                 const pumice_load_options *options, pumice_model **out,
+                                 pumice_error *error);
+
 // Undone by pumice_model_free.
 pumice_model *pm_model_retain(pumice_model *model);
 
