@@ -28,6 +28,7 @@ typedef enum pm_primitive {
     // The int32 positions that order the source along `axis`, stably; NaN counts as the largest.
     // The result may be shorter along that axis, and then has the first ones only.
     PM_SORT,
+    PM_PROCEDURE, // see procedure.h
 } pm_primitive;
 
 // result[i] = source[offset + step * i], in coordinates, or `fill` where that lies outside the
@@ -72,8 +73,14 @@ typedef struct pm_definition {
     pm_key key;     // of the expression; for a constant it is the same in every plan of one model
 
     pm_op op;
-    int axis;
-    uint32_t axes; // a bit per axis
+    union {
+        int axis;
+        int setting; // PM_PROCEDURE
+    };
+    union {
+        uint32_t axes;      // a bit per axis
+        uint32_t procedure; // PM_PROCEDURE: a pm_procedure
+    };
     bool descending;
     const void *data;            // PM_CONSTANT: row-major in `type`, maybe unaligned
     bool lasting;                // PM_CONSTANT: `data` is the model's own, and outlives the graph

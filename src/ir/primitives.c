@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/integers.h"
+#include "ir/procedure.h"
 
 // A result being written.
 typedef struct target {
@@ -276,6 +277,32 @@ static bool compute_sort(const pumice_allocator *allocator, pm_value value,
     return true;
 }
 
+// The sources are copied, since they may be views, or unaligned.
+static bool compute_procedure(const pumice_allocator *allocator, pm_value value,
+                              const pm_row_source *sources, void *result)
+{
+    const pm_procedure_use use = pm_use_of(value);
+    pm_procedure_data data = {&use, .result = result};
+    void *copies[PM_MAX_PROCEDURE_SOURCES] = {0};
+    bool room = true;
+    for (int k = 0; room && k < pm_read_sources(value); k++) {
+        pm_value source = value->sources[k];
+        copies[k] = pm_allocate(allocator, pm_type_bytes(source->type, pm_count(source)));
+        target dense = {source->type, copies[k]};
+        pm_shape_strides(&source->shape, dense.strides);
+        data.sources[k] = copies[k];
+        room = copies[k] != NULL;
+        if (room)
+            copy(&dense, 0, &source->shape, &sources[k]);
+    }
+    const pm_procedure_rules *rules = pm_rules_of(use.procedure);
+    for (int64_t part = 0; room && part < rules->count_parts(&use); part++)
+        rules->run_part(&data, part);
+    for (int k = 0; k < PM_MAX_PROCEDURE_SOURCES; k++)
+        pm_release(allocator, copies[k]);
+    return room;
+}
+
 bool pm_compute_primitive(const pumice_allocator *allocator, pm_value value,
                           const pm_row_source *sources, void *result)
 {
@@ -309,6 +336,8 @@ bool pm_compute_primitive(const pumice_allocator *allocator, pm_value value,
     case PM_SCAN:
         compute_scan(value, sources, &out);
         return true;
+    case PM_PROCEDURE:
+        return compute_procedure(allocator, value, sources, result);
     default:
         assert(value->kind == PM_SORT);
         return compute_sort(allocator, value, sources, &out);

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "ir/procedure.h"
+
 static void print_origin(pm_text *text, const pm_origin *origin)
 {
     pm_text_append(text, " ");
@@ -17,7 +19,8 @@ static void print_value(pm_text *text, const pm_graph *graph, pm_value value)
                                         "scatter", "scan",     "sort"};
     pm_primitive kind = value->kind;
     pm_text_printf(text, "v%d: %s%s = %s", value->id, pumice_type_name(value->type),
-                   pm_shape_text(&value->shape).text, names[kind]);
+                   pm_shape_text(&value->shape).text,
+                   kind == PM_PROCEDURE ? pm_rules_of(value->procedure)->name : names[kind]);
     if (kind == PM_MAP || kind == PM_REDUCE || kind == PM_SCATTER || kind == PM_SCAN)
         pm_text_printf(text, " %s", pm_op_name(value->op));
     for (int s = 0; s < value->source_count; s++)
@@ -43,6 +46,10 @@ void pm_print_kernel_summary(pm_text *text, const pm_kernel *kernel)
 {
     static const char *const kinds[] = {"map", "rows", "contract", "scatter", "scan", "sort"};
     static const char *const roles[] = {" ", " M=", " N=", " K="};
+    if (kernel->procedure) {
+        pm_text_append(text, pm_rules_of(kernel->procedure->procedure)->name);
+        return;
+    }
     pm_text_append(text,
                    kernel->feeder && kernel->feeder->feeder ? "attention" : kinds[kernel->kind]);
     for (int l = 0; l < kernel->loop_count; l++) {
@@ -82,8 +89,8 @@ static void print_access(pm_text *text, const pm_access *access)
 
 static void print_step(pm_text *text, const pm_step *step)
 {
-    static const char *const names[] = {"",        "index ",    "inside", "",    "",
-                                        "reduce ", "contract ", "scan ",  "sort"};
+    static const char *const names[] = {"",        "index ",    "inside", "",     "",
+                                        "reduce ", "contract ", "scan ",  "sort", "procedure"};
     pm_text_append(text, names[step->kind]);
     if (step->kind == PM_STEP_LITERAL && pm_type_is_float(step->type)) {
         pm_text_append(text, pm_double_text(step->literal.f).text);
@@ -96,7 +103,7 @@ static void print_step(pm_text *text, const pm_step *step)
     } else if (step->kind == PM_STEP_LOAD) {
         print_access(text, step->access);
     } else {
-        pm_text_append(text, step->kind == PM_STEP_SORT ? "" : pm_op_name(step->op));
+        pm_text_append(text, step->kind >= PM_STEP_SORT ? "" : pm_op_name(step->op));
         for (int a = 0; a < step->arg_count; a++)
             pm_text_printf(text, " s%d", step->args[a]);
     }

@@ -1,5 +1,7 @@
 #include "passes/program.h"
 
+#include "ir/procedure.h"
+
 uint32_t pm_role_loops(const pm_kernel *kernel, pm_loop_role role)
 {
     uint32_t loops = 0;
@@ -79,6 +81,10 @@ int pm_list_loads(const pm_kernel *kernel, const pm_access *loads[PM_MAX_LOADS])
 
 double pm_kernel_flops(const pm_kernel *kernel)
 {
+    if (kernel->procedure) {
+        const pm_procedure_rules *rules = pm_rules_of(kernel->procedure->procedure);
+        return rules->part_work * (double)rules->count_parts(kernel->procedure);
+    }
     double flops = kernel->feeder ? pm_kernel_flops(kernel->feeder) : 0;
     for (int s = 0; s < kernel->step_count; s++) {
         const pm_step *step = &kernel->steps[s];
@@ -97,7 +103,7 @@ static double access_bytes(const pm_program *program, const pm_kernel *kernel,
 {
     const pm_buffer *buffer = &program->buffers[access->buffer];
     double elements = pm_iterations(kernel, loops);
-    if (elements > (double)buffer->count)
+    if (kernel->procedure || elements > (double)buffer->count)
         elements = (double)buffer->count;
     return elements * (double)pumice_type_bits(buffer->storage) / 8;
 }

@@ -127,11 +127,15 @@ typedef enum pm_kernel_kind {
     // just one operand is constant, it is the second. Only the operands depend on inner loops.
     PM_KERNEL_CONTRACT,
     // The store has indices and applies `combine` to what an earlier kernel stored. Loops along
-    // which two updates may meet are inner, unless `combine` is REPLACE, and must run in order.
+    // which two updates may meet are inner and must run in order, unless `combine` is REPLACE or
+    // the kernel is `atomic`.
     PM_KERNEL_SCATTER,
     // One inner loop, and `anchor` is the result. A sort stores its first `kept` iterations only.
     PM_KERNEL_SCAN,
     PM_KERNEL_SORT,
+    // No loops: `procedure` computes the store's whole buffer, and `anchor` lists its sources. All
+    // are dense and row-major. If `combine` is ADD, it adds to what an earlier kernel stored.
+    PM_KERNEL_PROCEDURE,
 } pm_kernel_kind;
 
 typedef struct pm_kernel {
@@ -146,6 +150,8 @@ typedef struct pm_kernel {
     int result;           // the step that is stored
     pm_access store;
     pm_op combine;
+    bool atomic; // only where the target has atomics
+    const struct pm_procedure_use *procedure;
     bool descending;
     int64_t kept;
     bool narrow; // a float contraction that may round its operands to float16

@@ -23,6 +23,9 @@ typedef struct pm_target {
     int64_t max_row;
     // The longest row of scores that attention may have to be one kernel; see pm_kernel's feeder.
     int64_t max_joined_row;
+    // Kernels can combine integers atomically: ADD of 32 or 64 bits, and MIN and MAX of 32. Long
+    // scatters and scans are then composed of kernels in which little runs in order.
+    bool atomics;
 } pm_target;
 
 // Fuses and lays out what `outputs` need. `inputs` must hold every PM_INPUT that they depend on.
