@@ -109,6 +109,11 @@ PUMICE_API pumice_status pumice_session_check(pumice_session *session,
                                               size_t input_count, double tolerance,
                                               pumice_check_report *report, pumice_error *error);
 
+/** Sets `steps[i]` to the distance between the values that output i can take, if the model
+ *  quantises it, and otherwise to 0. `steps` has room for every output. */
+PUMICE_API pumice_status pumice_model_output_steps(const pumice_model *model, double *steps,
+                                                   pumice_error *error);
+
 /* ---- Seeing each stage ---- */
 
 typedef enum pumice_stage {
