@@ -6,6 +6,7 @@
 #include "base/integers.h"
 #include "base/platform.h"
 #include "cpu/jobs/job.h"
+#include "cpu/jobs/procedure.h"
 
 enum {
     ALIGNMENT = 64,
@@ -16,10 +17,8 @@ static const uint64_t most_bytes = SIZE_MAX / 8;
 
 // The first to take a kernel gets it.
 static pm_job_compiler *const job_compilers[] = {
-    pm_compile_winograd,
-    pm_compile_product,
-    pm_compile_window,
-    pm_compile_nest,
+    pm_compile_procedure, pm_compile_winograd, pm_compile_product,
+    pm_compile_window,    pm_compile_nest,
 };
 
 // The workspace's memory holds the temporaries, then the shared scratch, then each worker's.

@@ -188,7 +188,7 @@ static int emit_step(pm_compiler *c, int s)
         added->in_place = set_access(c, added, step->access, false);
         set_literal(added, step->access->fill);
         break;
-    case PM_STEP_SORT:
+    default: // PM_STEP_SORT
         added = pm_emit(c, pm_execute_sort, step->type, step->loops | c->inner);
         pm_sketch_at(c, added->id)->element_bytes = PM_SORT_BYTES;
         added->descending = c->kernel->descending;
