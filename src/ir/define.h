@@ -15,6 +15,9 @@ bool pm_check_axis(pm_builder *b, pm_value x, int axis);
 // A PM_CONSTANT's bytes under another shape of the same count.
 pm_value pm_reshape_constant(pm_builder *b, pm_value constant, const pm_shape *shape);
 
+// Whether x is plainly the same all along this axis, or lacks it, as a negative one says.
+bool pm_repeats_along(pm_value x, int axis);
+
 // `value` in every element.
 pm_value pm_splat(pm_builder *b, pumice_type type, const pm_shape *shape, pm_scalar value);
 

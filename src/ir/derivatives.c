@@ -20,6 +20,15 @@ pm_value pm_distinguish(pm_builder *b, pm_value x)
     return pm_intern(b, &draft);
 }
 
+pm_value pm_unshare(pm_builder *b, pm_value x)
+{
+    if (x->kind != PM_MAP)
+        return x;
+    pm_definition draft = *x;
+    draft.axes = ++b->distinguished;
+    return pm_intern(b, &draft);
+}
+
 const pm_given_derivative *pm_derivative_of(const pm_builder *b, pm_value value)
 {
     return pm_table_get(&b->derivatives, value->key);

@@ -40,6 +40,10 @@ pm_value pm_stop_gradient(pm_builder *b, pm_value x);
 // other type is given back.
 pm_value pm_distinguish(pm_builder *b, pm_value x);
 
+// A map made anew, so that a kernel which needs it computes it again instead of loading it. Any
+// other value is given back.
+pm_value pm_unshare(pm_builder *b, pm_value x);
+
 // The derivative that a value is an output of, as it was given.
 typedef struct pm_given_derivative {
     pm_derivative derivative;

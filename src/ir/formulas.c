@@ -1,7 +1,7 @@
 // Formulas that several operators share.
 #include <math.h>
 
-#include "ir/builder.h"
+#include "ir/derivatives.h"
 
 pm_value pm_matmul(pm_builder *b, pm_value x, pm_value y)
 {
@@ -57,11 +57,36 @@ pm_value pm_expm1(pm_builder *b, pm_value x)
     return pm_select(b, pm_is_within(b, x, 0.5), series, direct);
 }
 
+// y, which is a function of x alone, with its own rule. The rule's parameter is `axes`.
+static pm_value with_rule(pm_builder *b, pm_value y, pm_gradient_rule *rule, pm_value x,
+                          uint32_t axes)
+{
+    pm_give_derivative(b, &(pm_derivative){rule, &axes, sizeof axes, &x, 1, 1}, &y);
+    return y;
+}
+
+// dx = y * (g - sum(g * y)). The largest element cancels, so nothing need flow through it.
+static void softmax_back(pm_builder *b, const pm_backward *step)
+{
+    pm_value y = step->outputs[0], g = step->output_gradients[0];
+    pm_value total = pm_reduce(b, PM_OP_ADD, pm_mul(b, g, y), *(const uint32_t *)step->parameters);
+    step->input_gradients[0] = pm_mul(b, y, pm_sub(b, g, total));
+}
+
+// dx = g - exp(y) * sum(g)
+static void log_softmax_back(pm_builder *b, const pm_backward *step)
+{
+    pm_value g = step->output_gradients[0], shares = pm_unary(b, PM_OP_EXP, step->outputs[0]);
+    pm_value total = pm_reduce(b, PM_OP_ADD, g, *(const uint32_t *)step->parameters);
+    step->input_gradients[0] = pm_sub(b, g, pm_mul(b, shares, total));
+}
+
 pm_value pm_softmax(pm_builder *b, pm_value x, uint32_t axes)
 {
     pm_value largest = pm_reduce(b, PM_OP_MAX, x, axes);
     pm_value powers = pm_unary(b, PM_OP_EXP, pm_sub(b, x, largest));
-    return pm_div(b, powers, pm_reduce(b, PM_OP_ADD, powers, axes));
+    pm_value y = pm_div(b, powers, pm_reduce(b, PM_OP_ADD, powers, axes));
+    return with_rule(b, y, softmax_back, x, axes);
 }
 
 // The largest element's own 1 is kept out of the sum, which would round the others away.
@@ -72,7 +97,7 @@ pm_value pm_log_softmax(pm_builder *b, pm_value x, uint32_t axes)
     pm_value others = pm_sub(b, pm_unary(b, PM_OP_EXP, shifted), largest);
     pm_value ties = pm_affine(b, pm_reduce(b, PM_OP_ADD, largest, axes), 1, -1);
     pm_value rest = pm_add(b, pm_reduce(b, PM_OP_ADD, others, axes), ties);
-    return pm_sub(b, shifted, pm_log1p(b, rest));
+    return with_rule(b, pm_sub(b, shifted, pm_log1p(b, rest)), log_softmax_back, x, axes);
 }
 
 pm_value pm_rms_normalise(pm_builder *b, pm_value x, uint32_t axes, double epsilon)
@@ -99,12 +124,19 @@ pm_value pm_gelu(pm_builder *b, pm_value x, bool tanh_form)
     return pm_mul(b, x, pm_unary(b, PM_OP_SIGMOID, pm_mul(b, x, slope)));
 }
 
+// The formula's two corners at 0 cancel, but their rules would not.
+static void softplus_back(pm_builder *b, const pm_backward *step)
+{
+    pm_value slope = pm_unary(b, PM_OP_SIGMOID, step->inputs[0]);
+    step->input_gradients[0] = pm_mul(b, step->output_gradients[0], slope);
+}
+
 // max(x, 0) + log(1 + exp(-|x|)), which cannot overflow.
 pm_value pm_softplus(pm_builder *b, pm_value x)
 {
     pm_value decay = pm_unary(b, PM_OP_EXP, pm_unary(b, PM_OP_NEG, pm_unary(b, PM_OP_ABS, x)));
     pm_value rounding = pm_unary(b, PM_OP_LOG, pm_affine(b, decay, 1, 1));
-    return pm_add(b, pm_with(b, PM_OP_MAX, x, 0), rounding);
+    return with_rule(b, pm_add(b, pm_with(b, PM_OP_MAX, x, 0), rounding), softplus_back, x, 0);
 }
 
 pm_value pm_arg_extreme(pm_builder *b, pm_op op, pm_value x, int axis, bool last)

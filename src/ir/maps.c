@@ -33,7 +33,7 @@ static bool accepts(pm_op op, pumice_type type)
     }
 }
 
-static bool repeats_along(pm_value x, int axis)
+bool pm_repeats_along(pm_value x, int axis)
 {
     if (axis < 0 || x->shape.dims[axis] == 1)
         return true;
@@ -53,7 +53,7 @@ static pm_shape drop_repeats(pm_builder *b, pm_value *operands, int count, pm_sh
         int back = shape.rank - axis;
         bool repeated = shape.dims[axis] > 1;
         for (int k = 0; repeated && k < count; k++)
-            repeated = repeats_along(operands[k], pm_rank(operands[k]) - back);
+            repeated = pm_repeats_along(operands[k], pm_rank(operands[k]) - back);
         if (!repeated)
             continue;
         shape.dims[axis] = 1;

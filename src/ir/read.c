@@ -1,6 +1,6 @@
 // Learning the elements of values while a graph is built.
 
-#include "ir/builder.h"
+#include "ir/derivatives.h"
 #include "ir/evaluate.h"
 
 static pumice_status compute(pm_builder *b, pm_value x, pm_array *result)
@@ -91,4 +91,8 @@ void pm_call_host(pm_builder *b, const pm_host_call *call, pm_value *outputs)
         pm_keep_status(b, b->hooks.host(b, call, outputs));
     for (size_t k = 0; pm_failed(b) && k < call->output_count; k++)
         outputs[k] = pm_stand_in();
+    pm_derivative none = {.inputs = call->inputs,
+                          .input_count = call->input_count,
+                          .output_count = call->output_count};
+    pm_give_derivative(b, &none, outputs);
 }
