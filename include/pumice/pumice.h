@@ -279,6 +279,9 @@ typedef struct pumice_session_options {
      *  its first output's. */
     const char *const *fp32_nodes;
     size_t fp32_node_count;
+    /** The application's own operators: see custom.h. */
+    const struct pumice_operator *operators;
+    size_t operator_count;
 } pumice_session_options;
 
 #define PUMICE_SESSION_OPTIONS(...)                         \

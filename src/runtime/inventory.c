@@ -3,6 +3,7 @@
 #include "base/element.h"
 #include "base/text.h"
 #include "runtime/control.h"
+#include "runtime/custom/custom.h"
 
 enum {
     LONGEST_LIST = 900, // bytes, which leaves room in a pumice_error
@@ -14,6 +15,7 @@ typedef struct visitor {
     PM_LIST(const pm_model_graph *) graphs;
     pm_table seen;       // functions and missing operators
     pm_table fp32_nodes; // by name: a flag that says that the node was found
+    pm_table custom;
     pm_text missing;
     size_t missing_count, listed_count;
 } visitor;
@@ -80,6 +82,9 @@ static bool visit_node(visitor *v, const pm_model_graph *graph, const pm_model_n
         return false;
     if (node->function)
         return visit_function(v, node->function);
+    meaning->op = pm_find_custom(&v->custom, node);
+    if (meaning->op)
+        return true;
     meaning->control = pm_find_control(node);
     meaning->op = pm_find_operator(node->domain, node->op_type, node->opset);
     return meaning->control || meaning->op || list_missing(v, node);
@@ -107,12 +112,16 @@ static pumice_status refuse_missing(visitor *v, pumice_error *err)
 }
 
 pumice_status pm_take_inventory(pm_arena *arena, const pm_model *model,
-                                const char *const *fp32_nodes, size_t fp32_node_count,
-                                pm_inventory *inventory, pumice_error *err)
+                                const pumice_session_options *options, pm_inventory *inventory,
+                                pumice_error *err)
 {
+    const char *const *fp32_nodes = options->fp32_nodes;
+    size_t fp32_node_count = options->fp32_node_count;
     *inventory = (pm_inventory){.meanings = pm_table_in_arena(arena)};
     visitor v = {arena, inventory, .seen = pm_table_in_arena(arena),
                  .fp32_nodes = pm_table_in_arena(arena), .missing = pm_text_make(arena)};
+    PM_TRY(
+        pm_register_operators(arena, options->operators, options->operator_count, &v.custom, err));
     bool *found = PM_NEW(arena, bool, fp32_node_count);
     bool room = found && PM_PUSH(arena, &v.graphs, &model->graph);
     for (size_t i = 0; room && i < fp32_node_count; i++)

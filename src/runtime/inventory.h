@@ -18,10 +18,11 @@ typedef struct pm_inventory {
 } pm_inventory;
 
 // Visits the main graph with the subgraphs and functions that it reaches. If they have operators
-// that the library lacks, it fails and lists them all. `fp32_nodes` go by pm_node_name.
+// that the library and the options lack, it fails and lists them all. The options' `fp32_nodes` go
+// by pm_node_name.
 pumice_status pm_take_inventory(pm_arena *arena, const pm_model *model,
-                                const char *const *fp32_nodes, size_t fp32_node_count,
-                                pm_inventory *inventory, pumice_error *err);
+                                const pumice_session_options *options, pm_inventory *inventory,
+                                pumice_error *err);
 
 // One for each of the graph's nodes.
 const pm_meaning *pm_meanings(const pm_inventory *inventory, const pm_model_graph *graph);

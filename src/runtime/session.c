@@ -114,8 +114,7 @@ static pumice_status configure(pm_arena *scratch, pumice_session *session,
 {
     pumice_device *device = session->device;
     const pm_model *model = &session->model->content;
-    PM_TRY(pm_take_inventory(&session->arena, model, options->fp32_nodes, options->fp32_node_count,
-                             &session->inventory, err));
+    PM_TRY(pm_take_inventory(&session->arena, model, options, &session->inventory, err));
     PM_TRY(expect_tensors(model->graph.inputs, model->graph.input_count, "input", err));
     PM_TRY(choose_outputs(scratch, session, options, err));
 

@@ -62,24 +62,11 @@ static void release_memory(pumice_tensor *tensor)
         tensor->gpu->calls->free_resident(tensor->memory.resident);
 }
 
-static pumice_status count_bytes(pumice_type type, const pm_shape *shape, size_t *bytes,
-                                 pumice_error *err)
-{
-    int64_t count = pm_shape_count(shape);
-    *bytes = 0;
-    if (count < 0 || (uint64_t)count > SIZE_MAX / 16)
-        return pm_fail(err, PUMICE_LIMIT_EXCEEDED, "a tensor of shape %s is too large",
-                       pm_shape_text(shape).text);
-    if (type != PUMICE_UNDEFINED)
-        *bytes = pm_type_bytes(type, count);
-    return PUMICE_OK;
-}
-
 pumice_status pm_tensor_reserve(pumice_tensor *tensor, pumice_type type, const pm_shape *shape,
                                 pm_backend *gpu, pumice_error *err)
 {
     size_t bytes;
-    PM_TRY(count_bytes(type, shape, &bytes, err));
+    PM_TRY(pm_count_bytes(type, shape, &bytes, err));
     if (!tensor->stays_put) {
         tensor->on_device = gpu != NULL;
         if (gpu)
@@ -144,7 +131,7 @@ pumice_status pm_tensor_append(pumice_tensor *tensor, const pumice_tensor *row, 
     pm_shape shape = tensor->shape;
     shape.dims[0]++;
     size_t bytes;
-    PM_TRY(count_bytes(tensor->type, &shape, &bytes, err));
+    PM_TRY(pm_count_bytes(tensor->type, &shape, &bytes, err));
     if (bytes != tensor->bytes + row->bytes)
         return pm_fail(err, PUMICE_UNSUPPORTED, "rows of %s must fill whole bytes",
                        pumice_type_name(row->type));
@@ -211,29 +198,10 @@ size_t pm_operand_cells(const pumice_tensor *first)
 
 /* ---- The caller's tensors ---- */
 
-static pumice_status read_shape(const int64_t *dims, size_t rank, pm_shape *shape,
-                                pumice_error *err)
-{
-    *shape = (pm_shape){0};
-    PM_REQUIRE(err, dims || rank == 0, "shape");
-    if (rank > PM_MAX_RANK)
-        return pm_fail(err, PUMICE_LIMIT_EXCEEDED, "a tensor has at most %d dimensions, not %zu",
-                       PM_MAX_RANK, rank);
-    for (size_t axis = 0; axis < rank; axis++) {
-        if (dims[axis] < 0)
-            return pm_fail(err, PUMICE_INVALID_ARGUMENT, "dimension %zu is negative: %lld", axis,
-                           (long long)dims[axis]);
-        shape->dims[shape->rank++] = dims[axis];
-    }
-    return PUMICE_OK;
-}
-
 static pumice_status check_options(pumice_type type, const pumice_tensor_options *options,
                                    pumice_error *err)
 {
     size_t bits = pumice_type_bits(type);
-    if (bits == 0)
-        return pm_fail(err, PUMICE_INVALID_ARGUMENT, "%d is not an element type", (int)type);
     if (options->data && options->device)
         return pm_fail(err, PUMICE_INVALID_ARGUMENT,
                        "a tensor is either in the caller's memory or on a device, not both");
@@ -259,7 +227,7 @@ static pumice_status give_memory(pumice_tensor *tensor, pumice_type type, const 
     if (data) {
         tensor->callers_memory = true;
         tensor->memory.host = data;
-        PM_TRY(count_bytes(type, shape, &tensor->host_capacity, err));
+        PM_TRY(pm_count_bytes(type, shape, &tensor->host_capacity, err));
     } else if (tensor->device) {
         PM_TRY(pm_device_gpu(tensor->device, &tensor->gpu, err));
         tensor->on_device = tensor->gpu != NULL;
@@ -281,8 +249,8 @@ pumice_status pumice_tensor_create(pumice_type type, const int64_t *shape, size_
     pumice_tensor_options own;
     pm_shape own_shape;
     PM_TRY(pm_read_options(&own, sizeof own, options, error));
+    PM_TRY(pm_read_shape(type, shape, rank, &own_shape, error));
     PM_TRY(check_options(type, &own, error));
-    PM_TRY(read_shape(shape, rank, &own_shape, error));
 
     pumice_allocator allocator = own.device && !own.allocator
                                      ? own.device->allocator

@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "base/element.h"
 #include "base/text.h"
 #include "runtime/arguments.h"
 
@@ -106,30 +105,19 @@ const char *pm_draft_text(pumice_builder *b, const char *text)
     return pm_keep_string(&b->reader, (pm_bytes){(const uint8_t *)text, strlen(text)});
 }
 
-static pm_shape take_shape(pumice_builder *b, pumice_type type, const int64_t *dims, int32_t rank)
-{
-    pm_shape shape = {0};
-    if (pumice_type_bits(type) == 0)
-        pm_misuse(b, "%d is not an element type", (int)type);
-    if (rank < 0)
-        pm_misuse(b, "the rank %d is negative", rank);
-    pm_within_limit(&b->reader, (size_t)rank, PM_MAX_RANK, "dimensions");
-    for (; shape.rank < rank && pm_draft_require(b, dims, "shape"); shape.rank++)
-        shape.dims[shape.rank] = dims[shape.rank];
-    return shape;
-}
-
 pm_array pm_draft_array(pumice_builder *b, const pumice_array *array)
 {
-    pm_array kept = {array->type, take_shape(b, array->type, array->shape, array->rank), NULL};
-    int64_t count = pm_shape_count(&kept.shape);
-    if (count < 0)
-        pm_misuse(b, "the shape %s is negative or too large", pm_shape_text(&kept.shape).text);
-    if (!pm_draft_require(b, array->data || count == 0, "data"))
-        return kept;
-    size_t bytes = pm_type_bytes(kept.type, count);
-    kept.data = pm_arena_copy(b->reader.arena, bytes ? array->data : "", bytes);
-    pm_allocated(&b->reader, kept.data);
+    pm_reader *r = &b->reader;
+    pm_array kept = {.type = array->type};
+    size_t bytes = 0;
+    if (!r->status)
+        r->status =
+            pm_read_shape(kept.type, array->shape, (size_t)array->rank, &kept.shape, r->err);
+    if (!r->status)
+        r->status = pm_count_bytes(kept.type, &kept.shape, &bytes, r->err);
+    if (pm_draft_require(b, array->data || bytes == 0, "data"))
+        kept.data = pm_arena_copy(r->arena, bytes ? array->data : "", bytes);
+    pm_allocated(r, kept.data);
     return kept;
 }
 
@@ -230,16 +218,19 @@ pumice_value pumice_builder_input(pumice_builder *builder, const char *name, pum
     if (!pm_draft_open(builder))
         return 0;
     pm_reader *r = &builder->reader;
-    pm_shape own = take_shape(builder, type, shape, rank == -1 ? 0 : rank);
+    size_t count = rank == -1 ? 0 : (size_t)rank;
+    if (pumice_type_bits(type) == 0)
+        pm_misuse(builder, "%d is not an element type", (int)type);
+    pm_within_limit(r, count, PM_MAX_RANK, "dimensions");
     pm_declaration *declared = PM_KEEP(r, pm_declaration, 1);
-    int64_t *dims = PM_KEEP(r, int64_t, (size_t)own.rank);
-    const char **dim_names = PM_KEEP(r, const char *, (size_t)own.rank);
+    int64_t *dims = PM_KEEP(r, int64_t, count);
+    const char **dim_names = PM_KEEP(r, const char *, count);
     if (!declared || !dims || !dim_names)
         return 0;
-    for (int axis = 0; axis < own.rank; axis++) {
-        dims[axis] = own.dims[axis];
+    for (size_t axis = 0; axis < count && pm_draft_require(builder, shape, "shape"); axis++) {
+        dims[axis] = shape[axis];
         if (dims[axis] < -1)
-            pm_misuse(builder, "the shape %s has a size below -1", pm_shape_text(&own).text);
+            pm_misuse(builder, "dimension %zu of an input is below -1", axis);
     }
     declared->info = (pumice_value_info){NULL, dims, dim_names, rank, type};
     int id = define(builder, name, "input");
