@@ -1,8 +1,8 @@
 // Gives an executable's ports and temporaries their memory, and records its submissions.
 #include <math.h>
 
-#include "vulkan/executable.h"
 #include "vulkan/resident.h"
+#include "vulkan/submissions.h"
 
 enum {
     // Across a bus, a kernel writes an output this small sooner than a copy after it would.
@@ -135,6 +135,7 @@ static pumice_status place_temporaries(pm_executable *e, pumice_error *err)
 
 pumice_status pm_vk_reserve_memory(pm_executable *executable, pumice_error *err)
 {
+    PM_TRY(pm_vk_equip(executable, err));
     PM_TRY(place_temporaries(executable, err));
     if (executable->input_bytes + executable->output_bytes > PM_VK_EAGER_PORT_BYTES)
         return PUMICE_OK;
@@ -245,6 +246,7 @@ pumice_status pm_vk_bind(pm_executable *executable, const pm_port *inputs, const
     if (is_bound(e, inputs, outputs))
         return PUMICE_OK;
     e->recorded = false;
+    PM_TRY(pm_vk_equip(e, err));
     PM_TRY(place_temporaries(e, err));
     for (int p = 0; p < port_count(e->program); p++)
         PM_TRY(place_port(e, p, usable_resident(e, p, inputs, outputs), err));

@@ -1,11 +1,12 @@
-// From a program to an executable: variants, pipelines, constants and descriptor sets.
+// From a program to an executable: variants, pipelines, constants and parameters.
 #include <stdio.h>
+#include <string.h>
 
 #include "base/integers.h"
 #include "vulkan/candidates.h"
 #include "vulkan/decision.h"
-#include "vulkan/executable.h"
 #include "vulkan/routes.h"
+#include "vulkan/submissions.h"
 
 typedef struct compilation {
     pm_executable *executable;
@@ -17,6 +18,7 @@ typedef struct compilation {
     pm_vk_selection selection;
     pm_vk_candidates candidates;        // by choice
     PM_LIST(pm_vk_constant_need) needs; // by kernel, then by binding
+    bool is_first;                      // in its workspace
 } compilation;
 
 static pumice_status check_kernels(const compilation *c, pumice_error *err)
@@ -67,6 +69,8 @@ static pumice_status replace_rejected(compilation *c, bool *any, pumice_error *e
     for (size_t i = 0; i < c->candidates.count; i++) {
         pm_vk_candidate *candidate = &c->candidates.items[i];
         const pm_vk_choice *choice = candidate->choice;
+        if (choice->known)
+            continue;
         pumice_status status =
             pm_vk_pipeline_build(c->device, candidate->pipeline, &candidate->shader, err);
         if (status == PUMICE_OK)
@@ -86,32 +90,124 @@ static pumice_status replace_rejected(compilation *c, bool *any, pumice_error *e
     return PUMICE_OK;
 }
 
-static pumice_status build_and_upload(compilation *c, pumice_error *err)
+static pumice_status list_candidates(compilation *c, pumice_error *err)
 {
     pm_vk_candidates *list = &c->candidates;
     list->items = PM_NEW(&c->scratch, pm_vk_candidate, c->selection.count);
-    if (!list->items)
+    if (!list->items) {
+        pm_vk_drop_known(c->device, &c->selection);
         return pm_out_of_memory(err);
+    }
     for (; list->count < c->selection.count; list->count++) {
         pm_vk_choice *choice = &c->selection.choices[list->count];
-        list->items[list->count] = (pm_vk_candidate){choice, choice->chosen};
+        list->items[list->count] =
+            choice->known ? *choice->known : (pm_vk_candidate){choice, choice->chosen};
     }
+    return PUMICE_OK;
+}
 
-    PM_TRY(pm_vk_workers_init(&c->workers, c->device, &c->scratch, err));
-    for (bool again = true; again;) {
-        PM_TRY(pm_vk_generate_candidates(list, &c->workers, err));
-        PM_TRY(list_needs(c, err));
-        PM_TRY(pm_vk_load_constants(&c->executable->workspace->constants, &c->selection.context,
-                                    c->needs.items, c->needs.count, &c->workers,
-                                    pm_vk_building_tasks(list), err));
-        PM_TRY(replace_rejected(c, &again, err));
+typedef pumice_status compilation_step(compilation *c, pumice_error *err);
+
+static pumice_status with_workspace(compilation_step *step, compilation *c, pumice_error *err)
+{
+    pm_mutex_lock(&c->executable->workspace->lock);
+    pumice_status status = step(c, err);
+    pm_mutex_unlock(&c->executable->workspace->lock);
+    return status;
+}
+
+static pumice_status take_holds(compilation *c, pumice_error *err)
+{
+    pm_executable *e = c->executable;
+    for (size_t i = 0; i < c->needs.count; i++) {
+        if (!PM_PUSH(&e->arena, &e->constants, c->needs.items[i].constant))
+            return pm_out_of_memory(err);
+        pm_vk_hold_constant(c->needs.items[i].constant);
     }
+    pm_vk_trim_constants(&e->workspace->constants);
+    return PUMICE_OK;
+}
+
+// Constants are packed while pipelines are built.
+static pumice_status upload(compilation *c, pumice_error *err)
+{
+    pm_workspace *workspace = c->executable->workspace;
+    pm_vk_candidates *list = &c->candidates;
+    for (bool again = true; again;) {
+        PM_TRY(pm_vk_load_constants(&workspace->constants, &c->selection.context, c->needs.items,
+                                    c->needs.count, &c->workers, pm_vk_building_tasks(list), err));
+        PM_TRY(replace_rejected(c, &again, err));
+        if (again) {
+            PM_TRY(pm_vk_generate_candidates(list, &c->workers, err));
+            PM_TRY(list_needs(c, err));
+        }
+    }
+    for (size_t i = 0; pm_vk_uses_recipes(c->options) && i < list->count; i++)
+        PM_TRY(pm_vk_keep_recipe(&workspace->recipes, &list->items[i], err));
+    c->is_first = !workspace->has_compiled;
+    workspace->has_compiled = true;
+    return take_holds(c, err);
+}
+
+static pumice_status build_and_upload(compilation *c, pumice_error *err)
+{
+    pm_vk_candidates *list = &c->candidates;
+    PM_TRY(list_candidates(c, err));
+    PM_TRY(pm_vk_workers_init(&c->workers, c->device, &c->scratch, err));
+    PM_TRY(pm_vk_generate_candidates(list, &c->workers, err));
+    PM_TRY(list_needs(c, err));
+    PM_TRY(with_workspace(upload, c, err));
     for (const pm_vk_candidate *built = list->items; built < list->items + list->count; built++) {
         pm_vk_dump dump = {.variant = built->variant, .name = built->shader.name};
         dump.source = built->shader.source;
         pm_vk_report(c->device, &c->selection, built->choice, dump);
     }
     return PUMICE_OK;
+}
+
+static void record_new_images(void *context, VkCommandBuffer buffer)
+{
+    const compilation *c = context;
+    // A failure frees the new images, so none is left that only seems to be reset.
+    for (pm_vk_pooled_image *p = c->executable->workspace->images; p; p = p->next) {
+        if (p->needs_reset)
+            pm_vk_image_reset(c->device, buffer, &p->image);
+        p->needs_reset = false;
+    }
+}
+
+static pumice_status take_images(compilation *c, pumice_error *err)
+{
+    pm_executable *e = c->executable;
+    bool any_new = false;
+    pm_vk_begin_images(e->workspace);
+    for (int k = 0; k < c->program->kernel_count; k++) {
+        int b = c->program->kernels[k].store.buffer;
+        const pm_buffer *buffer = &c->program->buffers[b];
+        pm_vk_home *home = &e->homes[b];
+        if (!buffer->placed_elsewhere || home->image)
+            continue;
+        PM_TRY(pm_vk_take_image(e->workspace, buffer, c->selection.context.images[b], &home->image,
+                                err));
+        any_new |= home->image->needs_reset;
+    }
+    return any_new ? pm_vk_execute(&e->workspace->commands, record_new_images, c, err) : PUMICE_OK;
+}
+
+static void release_images(pm_executable *e)
+{
+    for (int b = 0; e->homes && b < e->program->buffer_count; b++) {
+        pm_vk_release_image(e->workspace, e->homes[b].image);
+        e->homes[b].image = NULL;
+    }
+}
+
+static pumice_status house_in_images(compilation *c, pumice_error *err)
+{
+    pumice_status status = take_images(c, err);
+    if (status != PUMICE_OK)
+        release_images(c->executable);
+    return status;
 }
 
 static pumice_status house_temporaries(compilation *c, pumice_error *err)
@@ -124,18 +220,32 @@ static pumice_status house_temporaries(compilation *c, pumice_error *err)
             program->buffers[b].kind == PM_BUFFER_TEMPORARY && images && images[b].width;
     uint64_t chunk_limit = (uint64_t)pm_min((int64_t)c->device->caps.max_buffer_bytes, 1 << 30);
     PM_TRY(pm_plan_memory(&e->arena, program, PM_VK_ALIGNMENT, chunk_limit, &e->plan, err));
+    for (int b = 0; b < program->buffer_count; b++)
+        e->homes[b] = (pm_vk_home){NULL, program->buffers[b].chunk, program->buffers[b].offset};
+    return images ? with_workspace(house_in_images, c, err) : PUMICE_OK;
+}
 
-    pm_vk_begin_images(e->workspace);
-    for (int k = 0; k < program->kernel_count; k++) {
-        int b = program->kernels[k].store.buffer;
-        const pm_buffer *buffer = &program->buffers[b];
-        pm_vk_home *home = &e->homes[b];
-        if (!buffer->placed_elsewhere)
-            *home = (pm_vk_home){NULL, buffer->chunk, buffer->offset};
-        else if (images && !home->image)
-            PM_TRY(pm_vk_take_image(e->workspace, buffer, images[b], &home->image, err));
+// In memory that the host writes, so that they cost no submission.
+static pumice_status write_parameters(compilation *c, pumice_error *err)
+{
+    pm_vk_candidate *first = c->candidates.items, *end = first + c->candidates.count;
+    uint64_t total = 0, offset = 0;
+    for (const pm_vk_candidate *each = first; each < end; each++)
+        total += pm_vk_align(each->shader.parameter_count * sizeof(uint32_t));
+    if (total == 0)
+        return PUMICE_OK;
+    PM_TRY(pm_vk_allocate(c->device, PM_VK_DEVICE_MAPPED, total, &c->executable->parameters, err));
+
+    const pm_vk_slice *slice = c->executable->parameters;
+    for (pm_vk_candidate *each = first; each < end; each++) {
+        size_t bytes = each->shader.parameter_count * sizeof(uint32_t);
+        if (bytes == 0)
+            continue;
+        each->parameters = pm_vk_place_in(slice, offset, bytes);
+        memcpy(slice->mapped + offset, each->shader.parameters, bytes);
+        offset += pm_vk_align(bytes);
     }
-    return PUMICE_OK;
+    return pm_vk_flush(c->device, slice, total, err);
 }
 
 // What the kernels of one choice share.
@@ -183,67 +293,17 @@ static pumice_status link_kernels(compilation *c, pumice_error *err)
         e->dispatches[k] = candidate_of(c, k)->dispatch;
         e->launches[k] = (pm_vk_launch){places, &shared->report};
     }
-    return pm_vk_allocate_sets(c->device, &c->scratch, e->dispatches,
-                               (size_t)c->program->kernel_count, &e->descriptors, err);
-}
-
-static pumice_status take_holds(compilation *c, pumice_error *err)
-{
-    pm_executable *e = c->executable;
-    for (size_t i = 0; i < c->needs.count; i++) {
-        if (!PM_PUSH(&e->arena, &e->constants, c->needs.items[i].constant))
-            return pm_out_of_memory(err);
-        pm_vk_hold_constant(c->needs.items[i].constant);
-    }
     for (size_t i = 0; i < c->candidates.count; i++) {
         if (!PM_PUSH(&e->arena, &e->pipelines, c->candidates.items[i].pipeline))
             return pm_out_of_memory(err);
         c->candidates.items[i].pipeline = NULL;
     }
-    pm_vk_trim_constants(&e->workspace->constants);
     return PUMICE_OK;
 }
 
-static void record_initial_state(void *context, VkCommandBuffer buffer)
+static pumice_status reserve(compilation *c, pumice_error *err)
 {
-    const compilation *c = context;
-    pm_vk_record_parameters(c->device, buffer, c->candidates.items, c->candidates.count);
-    // A failure frees the new images, so none is left that only seems to be reset.
-    for (pm_vk_pooled_image *p = c->executable->workspace->images; p; p = p->next) {
-        if (p->needs_reset)
-            pm_vk_image_reset(c->device, buffer, &p->image);
-        p->needs_reset = false;
-    }
-}
-
-// A watchdog resets the GPU when one submission takes too long.
-static pumice_status split_submissions(compilation *c, pumice_error *err)
-{
-    pm_executable *e = c->executable;
-    double room = 0;
-    for (int k = 0; k < c->program->kernel_count; k++) {
-        const pm_vk_dispatch *dispatch = &e->dispatches[k];
-        for (uint32_t part = 0; part < dispatch->parts; part++) {
-            if (e->pieces.count == 0 || dispatch->work > room) {
-                if (!PM_PUSH(&e->arena, &e->starts, e->pieces.count))
-                    return pm_out_of_memory(err);
-                room = c->device->submission_work;
-            }
-            room -= dispatch->work;
-            if (!PM_PUSH(&e->arena, &e->pieces, (pm_vk_piece){k, part}))
-                return pm_out_of_memory(err);
-        }
-    }
-    uint32_t count = (uint32_t)e->starts.count;
-    if (count == 0)
-        return PUMICE_OK;
-
-    e->submissions = PM_NEW(&e->arena, VkCommandBuffer, count);
-    if (!e->submissions || !PM_PUSH(&e->arena, &e->starts, e->pieces.count))
-        return pm_out_of_memory(err);
-    PM_TRY(pm_vk_allocate_commands(&e->workspace->commands, e->submissions, count, err));
-    e->submission_count = count;
-    return PUMICE_OK;
+    return pm_vk_reserve_memory(c->executable, err);
 }
 
 static pumice_status compile(compilation *c, pumice_error *err)
@@ -260,20 +320,17 @@ static pumice_status compile(compilation *c, pumice_error *err)
 
     PM_TRY(pm_vk_check_alive(c->device, err));
     PM_TRY(check_kernels(c, err));
-    PM_TRY(pm_vk_decide(&c->selection, &c->scratch, &e->workspace->commands, program, c->options,
-                        err));
+    PM_TRY(pm_vk_decide(&c->selection, &c->scratch, e->workspace, program, c->options, err));
     PM_TRY(build_and_upload(c, err));
     PM_TRY(house_temporaries(c, err));
-    PM_TRY(pm_vk_place_parameters(c->device, c->candidates.items, c->candidates.count,
-                                  &e->parameters, err));
-    if (e->parameters || c->selection.context.images)
-        PM_TRY(pm_vk_execute(&e->workspace->commands, record_initial_state, c, err));
+    PM_TRY(write_parameters(c, err));
     PM_TRY(link_kernels(c, err));
-    PM_TRY(take_holds(c, err));
-    PM_TRY(split_submissions(c, err));
+    PM_TRY(pm_vk_plan_submissions(e, err));
     PM_TRY(pm_vk_plan_ports(e, err));
+    e->recurs = c->options->specialise;
     PM_TRY(pm_vk_choose_route(e, &c->selection, c->options, err));
-    return pm_vk_reserve_memory(e, err);
+    // Later plans for other shapes mostly find their memory there, and some never run.
+    return c->options->specialise || c->is_first ? with_workspace(reserve, c, err) : PUMICE_OK;
 }
 
 pumice_status pm_vk_compile(pm_workspace *workspace, pm_program *program,
@@ -311,17 +368,15 @@ void pm_vk_executable_free(pm_executable *executable)
         return;
     pm_workspace *workspace = executable->workspace;
     pm_vk_device *device = workspace->device;
-    if (executable->submission_count)
-        device->vk->FreeCommandBuffers(device->handle, workspace->commands.pool,
-                                       executable->submission_count, executable->submissions);
-    device->vk->DestroyDescriptorPool(device->handle, executable->descriptors, NULL);
     pm_vk_free(device, executable->parameters);
-    for (size_t i = 0; i < executable->pipelines.count; i++)
-        pm_vk_pipeline_release(device, executable->pipelines.items[i]);
+    pm_mutex_lock(&workspace->lock);
+    pm_vk_unequip(executable);
     for (size_t i = 0; i < executable->constants.count; i++)
         pm_vk_release_constant(executable->constants.items[i]);
-    for (int b = 0; executable->homes && b < executable->program->buffer_count; b++)
-        pm_vk_release_image(workspace, executable->homes[b].image);
+    release_images(executable);
+    pm_mutex_unlock(&workspace->lock);
+    for (size_t i = 0; i < executable->pipelines.count; i++)
+        pm_vk_pipeline_release(device, executable->pipelines.items[i]);
     pm_arena_release(&executable->arena);
     pm_release(&device->allocator, executable);
 }

@@ -2,7 +2,9 @@
 
 enum {
     SLAB_BYTES = 64 << 20, // unless one constant is larger; this also bounds the staging memory
-    SPARE_BYTES = 16 << 20,
+    // A plan for new shapes often has a few constants of its own, such as a mask. Up to this size
+    // the host writes them where they are read, which spares a submission.
+    MAPPED_SLAB_BYTES = 64 << 10,
 };
 
 typedef struct pm_vk_slab {
@@ -33,6 +35,7 @@ typedef struct upload {
     parcel *parcels;
     size_t parcel_count;
     uint64_t buffer_bytes;
+    char *packed; // where the parcels are written
 } upload;
 
 pm_vk_constants pm_vk_constants_make(pm_vk_commands *commands, const pumice_allocator *allocator)
@@ -52,7 +55,7 @@ static void free_slab(pm_vk_constants *constants, pm_vk_slab *slab)
     pm_release(&device->allocator, slab);
 }
 
-static void free_unheld(pm_vk_constants *constants)
+void pm_vk_trim_constants(pm_vk_constants *constants)
 {
     for (pm_vk_slab **link = &constants->slabs, *slab; (slab = *link);) {
         if (slab->holds) {
@@ -66,7 +69,7 @@ static void free_unheld(pm_vk_constants *constants)
 
 void pm_vk_constants_free(pm_vk_constants *constants)
 {
-    free_unheld(constants);
+    pm_vk_trim_constants(constants);
     pm_table_release(&constants->by_key);
 }
 
@@ -78,15 +81,6 @@ void pm_vk_hold_constant(pm_vk_constant *constant)
 void pm_vk_release_constant(pm_vk_constant *constant)
 {
     constant->slab->holds--;
-}
-
-void pm_vk_trim_constants(pm_vk_constants *constants)
-{
-    uint64_t held = 0, unheld = 0;
-    for (const pm_vk_slab *slab = constants->slabs; slab; slab = slab->next)
-        *(slab->holds ? &held : &unheld) += slab->bytes + slab->arena.total;
-    if (unheld > held + SPARE_BYTES)
-        free_unheld(constants);
 }
 
 static bool is_image(const pm_vk_constant_need *need)
@@ -109,7 +103,7 @@ static pumice_status pack_parcel(void *context, size_t index, pm_vk_worker *work
     pm_arena scratch = pm_arena_make(&u->device->allocator);
     pumice_status status =
         pm_vk_constant_fill(&scratch, u->context, p->need->kernel, &p->need->binding,
-                            u->staging->mapped + p->staged_at, &worker->error);
+                            u->packed + p->staged_at, &worker->error);
     pm_arena_release(&scratch);
     return status;
 }
@@ -129,10 +123,10 @@ static void record_copies(void *context, VkCommandBuffer buffer)
     }
 }
 
-static pumice_status place_parcels(upload *u, pumice_error *err)
+static pumice_status place_parcels(upload *u, pm_vk_memory_kind kind, pumice_error *err)
 {
     if (u->buffer_bytes)
-        PM_TRY(pm_vk_allocate(u->device, PM_VK_ON_DEVICE, u->buffer_bytes, &u->slab->slice, err));
+        PM_TRY(pm_vk_allocate(u->device, kind, u->buffer_bytes, &u->slab->slice, err));
     for (const parcel *p = u->parcels; p < u->parcels + u->parcel_count; p++) {
         pm_vk_constant *constant = p->need->constant;
         int buffer = p->need->binding.buffer;
@@ -148,19 +142,32 @@ static pumice_status place_parcels(upload *u, pumice_error *err)
     return PUMICE_OK;
 }
 
+static pumice_status pack_parcels(upload *u, const pm_vk_slice *into, pumice_error *err)
+{
+    u->packed = into->mapped;
+    PM_TRY(pm_vk_run_tasks(u->workers, u->meanwhile, (pm_vk_tasks){pack_parcel, u, u->parcel_count},
+                           err));
+    return pm_vk_flush(u->device, into, u->slab->bytes, err);
+}
+
+static pumice_status pack_and_copy(upload *u, pumice_error *err)
+{
+    if (!u->staging || u->staging->size < u->slab->bytes) {
+        pm_vk_free(u->device, u->staging);
+        u->staging = NULL;
+        PM_TRY(pm_vk_allocate(u->device, PM_VK_HOST_CACHED, u->slab->bytes, &u->staging, err));
+    }
+    PM_TRY(pack_parcels(u, u->staging, err));
+    return pm_vk_execute(u->constants->commands, record_copies, u, err);
+}
+
 static pumice_status send_slab(upload *u, pumice_error *err)
 {
     pm_vk_slab *slab = u->slab;
-    PM_TRY(place_parcels(u, err));
-    if (!u->staging || u->staging->size < slab->bytes) {
-        pm_vk_free(u->device, u->staging);
-        u->staging = NULL;
-        PM_TRY(pm_vk_allocate(u->device, PM_VK_HOST_CACHED, slab->bytes, &u->staging, err));
-    }
-    PM_TRY(pm_vk_run_tasks(u->workers, u->meanwhile, (pm_vk_tasks){pack_parcel, u, u->parcel_count},
-                           err));
-    PM_TRY(pm_vk_flush(u->device, u->staging, slab->bytes, err));
-    PM_TRY(pm_vk_execute(u->constants->commands, record_copies, u, err));
+    bool mapped = !u->context->specialise && slab->bytes == u->buffer_bytes &&
+                  slab->bytes <= MAPPED_SLAB_BYTES;
+    PM_TRY(place_parcels(u, mapped ? PM_VK_DEVICE_MAPPED : PM_VK_ON_DEVICE, err));
+    PM_TRY(mapped ? pack_parcels(u, slab->slice, err) : pack_and_copy(u, err));
 
     slab->next = u->constants->slabs;
     u->constants->slabs = slab;

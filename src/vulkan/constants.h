@@ -36,8 +36,8 @@ pumice_status pm_vk_load_constants(pm_vk_constants *constants, const pm_vk_conte
                                    pm_vk_constant_need *needs, size_t count, pm_vk_workers *workers,
                                    pm_vk_tasks meanwhile, pumice_error *err);
 
-// A constant that nobody holds stays for later executables, but pm_vk_trim_constants may free it:
-// those that depend on a shape would otherwise pile up.
+// A constant that nobody holds stays until pm_vk_trim_constants, so the next executable can take
+// it over.
 void pm_vk_hold_constant(pm_vk_constant *constant);
 void pm_vk_release_constant(pm_vk_constant *constant);
 void pm_vk_trim_constants(pm_vk_constants *constants);

@@ -47,25 +47,26 @@ pumice_status pm_vk_allocate_sets(const pm_vk_device *device, pm_arena *scratch,
                                   pm_vk_dispatch *dispatches, size_t count, VkDescriptorPool *pool,
                                   pumice_error *err)
 {
+    (void)scratch;
+    return pm_vk_give_sets(device, dispatches, count, pool, err);
+}
+
+pumice_status pm_vk_give_sets(const pm_vk_device *device, pm_vk_dispatch *dispatches, size_t count,
+                              VkDescriptorPool *pool, pumice_error *err)
+{
     if (count == 0)
         return PUMICE_OK;
-    VkDescriptorSetLayout *layouts = PM_NEW(scratch, VkDescriptorSetLayout, count);
-    VkDescriptorSet *sets = PM_NEW(scratch, VkDescriptorSet, count);
-    if (!layouts || !sets)
-        return pm_out_of_memory(err);
-    for (size_t i = 0; i < count; i++)
-        layouts[i] = dispatches[i].pipeline->set_layout;
-
     PM_TRY(create_pool(device, dispatches, count, pool, err));
-    VkDescriptorSetAllocateInfo info = {
-        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
-        .descriptorPool = *pool,
-        .descriptorSetCount = (uint32_t)count,
-        .pSetLayouts = layouts,
-    };
-    PM_TRY(PM_VK_CALL(device->vk, err, AllocateDescriptorSets, device->handle, &info, sets));
-    for (size_t i = 0; i < count; i++)
-        dispatches[i].set = sets[i];
+    for (size_t i = 0; i < count; i++) {
+        VkDescriptorSetAllocateInfo info = {
+            .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
+            .descriptorPool = *pool,
+            .descriptorSetCount = 1,
+            .pSetLayouts = &dispatches[i].pipeline->set_layout,
+        };
+        PM_TRY(PM_VK_CALL(device->vk, err, AllocateDescriptorSets, device->handle, &info,
+                          &dispatches[i].set));
+    }
     return PUMICE_OK;
 }
 

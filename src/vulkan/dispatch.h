@@ -18,6 +18,9 @@ pm_vk_dispatch pm_vk_dispatch_make(const pm_vk_device *device, const pm_vk_pipel
                                    const uint32_t groups[3], double work);
 
 // Gives each dispatch a set from a new pool, which the caller destroys even after a failure.
+pumice_status pm_vk_give_sets(const pm_vk_device *device, pm_vk_dispatch *dispatches, size_t count,
+                              VkDescriptorPool *pool, pumice_error *err);
+// The same; `scratch` is not used.
 pumice_status pm_vk_allocate_sets(const pm_vk_device *device, pm_arena *scratch,
                                   pm_vk_dispatch *dispatches, size_t count, VkDescriptorPool *pool,
                                   pumice_error *err);

@@ -73,13 +73,14 @@ struct pm_executable {
     VkCommandBuffer *submissions;
     uint32_t submission_count;
     bool recorded;
+    bool recurs;    // it is specialised, or has run
     uint64_t moves; // the workspace's, when it was recorded
 
     // Held or owned.
     PM_LIST(pm_vk_pipeline *) pipelines;
     PM_LIST(pm_vk_constant *) constants;
     pm_vk_slice *parameters;
-    VkDescriptorPool descriptors;
+    VkDescriptorPool descriptors; // null while it has neither sets nor command buffers
 };
 
 pumice_status pm_vk_compile(pm_workspace *workspace, pm_program *program,

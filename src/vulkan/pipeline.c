@@ -51,10 +51,13 @@ static void destroy(pm_vk_device *device, pm_vk_pipeline *pipeline)
 static pumice_status add(pm_vk_device *device, const pm_vk_pipeline *wanted, pm_vk_pipeline **out,
                          pumice_error *err)
 {
-    pm_vk_pipeline *pipeline = pm_allocate(&device->allocator, sizeof *pipeline);
+    size_t source_bytes = wanted->source ? strlen(wanted->source) + 1 : 0;
+    pm_vk_pipeline *pipeline = pm_allocate(&device->allocator, sizeof *pipeline + source_bytes);
     if (!pipeline)
         return pm_out_of_memory(err);
     *pipeline = *wanted;
+    if (wanted->source)
+        pipeline->source = memcpy(pipeline + 1, wanted->source, source_bytes);
     pumice_status status = pm_mutex_init(&pipeline->building, err);
     if (status != PUMICE_OK) {
         pm_release(&device->allocator, pipeline);
@@ -72,7 +75,7 @@ pumice_status pm_vk_pipeline_find(pm_vk_device *device, const pm_vk_shader *shad
                                   pm_vk_pipeline_use use, pm_vk_pipeline **out, bool *fresh,
                                   pumice_error *err)
 {
-    pm_vk_pipeline wanted = {.use = use};
+    pm_vk_pipeline wanted = {.source = use.trial ? NULL : shader->source, .use = use};
     describe(&wanted, shader);
 
     pm_mutex_lock(&device->locks[PM_VK_LOCK_TABLES]);
@@ -83,6 +86,11 @@ pumice_status pm_vk_pipeline_find(pm_vk_device *device, const pm_vk_shader *shad
         (*out)->users++;
     pm_mutex_unlock(&device->locks[PM_VK_LOCK_TABLES]);
     return status;
+}
+
+void pm_vk_pipeline_hold(pm_vk_pipeline *pipeline)
+{
+    pipeline->users++;
 }
 
 void pm_vk_pipeline_release(pm_vk_device *device, pm_vk_pipeline *pipeline)

@@ -11,6 +11,7 @@ typedef struct pm_vk_pipeline_use {
 
 typedef struct pm_vk_pipeline {
     pm_key key;
+    const char *source;        // the shader's; NULL in a trial
     uint32_t descriptor_count; // the shader's bindings, then its parameters if it has any
     VkDescriptorType types[PM_VK_MAX_BINDINGS + 1];
 
@@ -21,7 +22,7 @@ typedef struct pm_vk_pipeline {
 
     pm_mutex building;
     pumice_error rejection; // its status is OK unless glslang or the driver has refused the shader
-    size_t users;
+    atomic_size_t users;
     pm_vk_pipeline_use use; // as first asked for
 } pm_vk_pipeline;
 
@@ -34,6 +35,9 @@ pumice_status pm_vk_pipeline_find(pm_vk_device *device, const pm_vk_shader *shad
 // rejected, and another may still do. After any other failure it can be tried again.
 pumice_status pm_vk_pipeline_build(pm_vk_device *device, pm_vk_pipeline *pipeline,
                                    const pm_vk_shader *shader, pumice_error *err);
+
+// Takes one more hold on a pipeline that is held.
+void pm_vk_pipeline_hold(pm_vk_pipeline *pipeline);
 
 // Accepts NULL.
 void pm_vk_pipeline_release(pm_vk_device *device, pm_vk_pipeline *pipeline);

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "base/integers.h"
-#include "vulkan/executable.h"
 #include "vulkan/resident.h"
+#include "vulkan/submissions.h"
 
 enum {
     COPY_PIECE = 64 << 10,
@@ -61,6 +61,7 @@ pumice_status pm_vk_run(pm_executable *executable, const pm_port *inputs, const 
     if (e->submission_count == 0)
         return PUMICE_OK;
     PM_TRY(pm_vk_bind(e, inputs, outputs, err));
+    pm_vk_note_run(e);
 
     for (int p = 0; p < program->input_count; p++) {
         const pm_vk_port *port = &e->ports[p];

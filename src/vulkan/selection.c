@@ -30,9 +30,16 @@ static void choose(pm_vk_device *device, const pm_vk_context *context, pm_vk_cho
     }
 }
 
-pumice_status pm_vk_select(pm_vk_selection *selection, pm_arena *arena, pm_vk_device *device,
-                           const pm_program *program, bool images, bool specialise,
-                           pumice_error *err)
+void pm_vk_make_choices(pm_vk_selection *selection, pm_vk_device *device)
+{
+    for (size_t i = 0; i < selection->count; i++)
+        if (!selection->choices[i].known)
+            choose(device, &selection->context, &selection->choices[i]);
+}
+
+pumice_status pm_vk_list_choices(pm_vk_selection *selection, pm_arena *arena, pm_vk_device *device,
+                                 const pm_program *program, bool images, bool specialise,
+                                 pumice_error *err)
 {
     pm_vk_context *context = &selection->context;
     *context = (pm_vk_context){&device->caps, program, .specialise = specialise};
@@ -59,10 +66,18 @@ pumice_status pm_vk_select(pm_vk_selection *selection, pm_arena *arena, pm_vk_de
         if (!pm_table_put(&seen, key, &choice_of[k]) ||
             !PM_PUSH(arena, &choices, (pm_vk_choice){kernel, key, pm_vk_work(program, kernel)}))
             return pm_out_of_memory(err);
-        choose(device, context, &choices.items[choice_of[k]]);
     }
     selection->choices = choices.items;
     selection->count = choices.count;
+    return PUMICE_OK;
+}
+
+pumice_status pm_vk_select(pm_vk_selection *selection, pm_arena *arena, pm_vk_device *device,
+                           const pm_program *program, bool images, bool specialise,
+                           pumice_error *err)
+{
+    PM_TRY(pm_vk_list_choices(selection, arena, device, program, images, specialise, err));
+    pm_vk_make_choices(selection, device);
     return PUMICE_OK;
 }
 
@@ -76,21 +91,32 @@ double pm_vk_tuned_microseconds(const pm_vk_selection *selection)
     return total;
 }
 
+int pm_vk_slot_of(const pm_kernel *kernel, int buffer)
+{
+    if (buffer == kernel->store.buffer)
+        return 0;
+    const pm_access *loads[PM_MAX_LOADS];
+    int count = pm_list_loads(kernel, loads), i = 0;
+    while (i + 1 < count && loads[i]->buffer != buffer)
+        i++;
+    assert(loads[i]->buffer == buffer);
+    return 1 + i;
+}
+
+int pm_vk_buffer_in(const pm_kernel *kernel, int slot)
+{
+    if (slot == 0)
+        return kernel->store.buffer;
+    const pm_access *loads[PM_MAX_LOADS];
+    pm_list_loads(kernel, loads);
+    return loads[slot - 1]->buffer;
+}
+
 pm_vk_binding pm_vk_rebind(const pm_vk_choice *choice, const pm_kernel *kernel,
                            pm_vk_binding binding)
 {
-    const pm_kernel *first = choice->kernel;
-    if (binding.buffer == first->store.buffer) {
-        binding.buffer = kernel->store.buffer;
-        return binding;
-    }
-    const pm_access *theirs[PM_MAX_LOADS], *ours[PM_MAX_LOADS];
-    int count = pm_list_loads(first, theirs), i = 0;
-    pm_list_loads(kernel, ours);
-    while (i + 1 < count && theirs[i]->buffer != binding.buffer)
-        i++;
-    assert(theirs[i]->buffer == binding.buffer);
-    binding.buffer = ours[i]->buffer;
+    if (kernel != choice->kernel)
+        binding.buffer = pm_vk_buffer_in(kernel, pm_vk_slot_of(choice->kernel, binding.buffer));
     return binding;
 }
 

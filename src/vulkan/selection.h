@@ -14,6 +14,8 @@ typedef struct pm_vk_choice {
     int chosen;
     pumice_tuning tuned; // how it was chosen
     float microseconds;  // when it was timed
+    // Set by pm_vk_follow_recipe, and then `variants` is not filled.
+    struct pm_vk_candidate *known;
 } pm_vk_choice;
 
 typedef struct pm_vk_selection {
@@ -28,12 +30,22 @@ pumice_status pm_vk_select(pm_vk_selection *selection, pm_arena *arena, pm_vk_de
                            const pm_program *program, bool images, bool specialise,
                            pumice_error *err);
 
+// Its two steps. The second leaves the choices that are known as they are.
+pumice_status pm_vk_list_choices(pm_vk_selection *selection, pm_arena *arena, pm_vk_device *device,
+                                 const pm_program *program, bool images, bool specialise,
+                                 pumice_error *err);
+void pm_vk_make_choices(pm_vk_selection *selection, pm_vk_device *device);
+
 // Keeps a tuned choice for later programs and later processes.
 pumice_status pm_vk_remember_choice(pm_vk_device *device, const pm_vk_choice *choice,
                                     pumice_error *err);
 
 // The time of all the program's kernels, as the tuner measured them; infinity unless it has.
 double pm_vk_tuned_microseconds(const pm_vk_selection *selection);
+
+// A kernel's slots are its store, then its loads. Kernels of one key use their slots alike.
+int pm_vk_slot_of(const pm_kernel *kernel, int buffer);
+int pm_vk_buffer_in(const pm_kernel *kernel, int slot);
 
 // A binding of a shader that was generated for `choice->kernel`, as it applies to `kernel`.
 pm_vk_binding pm_vk_rebind(const pm_vk_choice *choice, const pm_kernel *kernel,

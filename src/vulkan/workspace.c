@@ -2,6 +2,10 @@
 
 #include "base/integers.h"
 
+enum {
+    DOUBLED_BYTES = 256 << 10, // an area up to this size doubles when it grows
+};
+
 pumice_status pm_vk_workspace_create(pm_vk_device *device, pm_workspace **out, pumice_error *err)
 {
     pm_workspace *workspace = pm_allocate(&device->allocator, sizeof *workspace);
@@ -11,8 +15,14 @@ pumice_status pm_vk_workspace_create(pm_vk_device *device, pm_workspace **out, p
         .device = device,
         .arena = pm_arena_make(&device->allocator),
         .constants = pm_vk_constants_make(&workspace->commands, &device->allocator),
+        .recipes = pm_vk_recipes_make(device),
     };
-    pumice_status status = pm_vk_commands_init(&workspace->commands, device, err);
+    pumice_status status = pm_mutex_init(&workspace->lock, err);
+    if (status != PUMICE_OK) {
+        pm_release(&device->allocator, workspace);
+        return status;
+    }
+    status = pm_vk_commands_init(&workspace->commands, device, err);
     if (status == PUMICE_OK)
         *out = workspace;
     else
@@ -36,6 +46,8 @@ void pm_vk_workspace_free(pm_workspace *workspace)
     pm_vk_device *device = workspace->device;
     pm_vk_free_areas(workspace);
     pm_vk_constants_free(&workspace->constants);
+    pm_vk_recipes_free(&workspace->recipes);
+    pm_mutex_destroy(&workspace->lock);
     pm_vk_commands_destroy(&workspace->commands);
     pm_arena_release(&workspace->arena);
     pm_release(&device->allocator, workspace);
@@ -53,7 +65,8 @@ pumice_status pm_vk_area(pm_workspace *workspace, pm_vk_memory_kind kind, size_t
     pm_vk_slice **area = &areas->items[index];
     if (*area && (*area)->size < bytes) {
         // Some room to spare, so that a shape which keeps growing seldom moves it.
-        int64_t ample = pm_min((int64_t)((*area)->size + (*area)->size / 8),
+        int64_t size = (int64_t)(*area)->size;
+        int64_t ample = pm_min(size + pm_max(size / 8, pm_min(size, DOUBLED_BYTES)),
                                (int64_t)device->physical->features.max_allocation);
         bytes = (uint64_t)pm_max((int64_t)bytes, ample);
         pm_vk_free(device, *area);

@@ -3,6 +3,7 @@
 #define PUMICE_VULKAN_WORKSPACE_H
 
 #include "vulkan/constants.h"
+#include "vulkan/recipes.h"
 
 typedef struct pm_vk_pooled_image {
     pm_vk_image image;
@@ -19,6 +20,12 @@ struct pm_workspace {
     pm_arena arena;
     pm_vk_commands commands;
     pm_vk_constants constants;
+    pm_vk_recipes recipes;
+    // Programs that are neither tuned nor specialised may be compiled on several threads at once,
+    // while nothing runs. They take this to touch the workspace, before any of the device's locks.
+    pm_mutex lock;
+    bool has_compiled;
+    pm_executable *run_once; // see submissions.h
 
     pm_vk_areas areas[PM_VK_MEMORY_KIND_COUNT];
     uint64_t moves; // counts the times that an area was replaced by a larger one
