@@ -3,6 +3,7 @@
 #include "base/element.h"
 #include "base/platform.h"
 #include "ir/evaluate.h"
+#include "runtime/ahead.h"
 #include "runtime/iterate.h"
 #include "runtime/profile.h"
 #include "runtime/trace.h"
@@ -18,6 +19,18 @@ static pm_key hash_shapes(pm_key key, const pm_call *call, size_t first, size_t 
         key = pm_hash(key, words, (size_t)(1 + cell->shape.rank) * sizeof words[0]);
     }
     return pm_hash(key, &count, sizeof count);
+}
+
+pm_key pm_root_key(const pm_call *call)
+{
+    return hash_shapes(call->routine->key, call, 0, call->argument_count);
+}
+
+void pm_key_by_elements(pm_call *call, const pumice_tensor *cell)
+{
+    call->key = pm_hash(call->key, cell->port.host, cell->bytes);
+    // A condition has only two values; anything else may be new in every run.
+    call->specialise &= call->run->prepare || (cell->type == PUMICE_BOOL && cell->bytes == 1);
 }
 
 /* ---- Programs ---- */
@@ -117,9 +130,7 @@ static pumice_status read_operand(pm_call *call, const pm_segment *segment)
 {
     pumice_tensor *cell = pm_cell(call, segment->operands[0]);
     PM_TRY(pm_tensor_fetch(cell, call->run->err));
-    call->key = pm_hash(call->key, cell->port.host, cell->bytes);
-    // A condition has only two values; anything else may be new in every run.
-    call->specialise &= call->run->prepare || (cell->type == PUMICE_BOOL && cell->bytes == 1);
+    pm_key_by_elements(call, cell);
     return PUMICE_OK;
 }
 
@@ -223,12 +234,24 @@ static pumice_status number_call(const pm_call *call)
                             &(pm_array){PUMICE_UINT32, {0}, &number}, err);
 }
 
+static pumice_status follow_trend(const pm_call *call)
+{
+    pumice_session *session = call->run->session;
+    PM_TRY(pm_trend_follow(&session->plans.trend, call->level->cells.items, call->argument_count,
+                           &session->arena, call->run->err));
+    if (!pm_table_get(&session->plans.segments, call->key))
+        pm_plan_ahead(call);
+    return PUMICE_OK;
+}
+
 pumice_status pm_execute(pm_call *call)
 {
     pm_run *run = call->run;
     bool afresh = run->session->reference || (run->dump && call->level == run->session->levels);
-    call->key = hash_shapes(call->routine->key, call, 0, call->argument_count);
+    call->key = pm_root_key(call);
     PM_TRY(number_call(call));
+    if (!afresh && call->level == run->session->levels)
+        PM_TRY(follow_trend(call));
 
     while (!call->finished) {
         pm_segment *segment = afresh ? NULL : pm_plans_find(&run->session->plans, call->key);

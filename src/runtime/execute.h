@@ -23,6 +23,12 @@ static inline pumice_tensor *pm_cell(const pm_call *call, size_t index)
     return call->level->cells.items[index];
 }
 
+// The key of the call's first segment.
+pm_key pm_root_key(const pm_call *call);
+
+// Keys the call's next segment by the elements of a cell, which are on the host.
+void pm_key_by_elements(pm_call *call, const pumice_tensor *cell);
+
 // Follows the cached segments as far as they go, and plans the rest.
 pumice_status pm_execute(pm_call *call);
 

@@ -33,7 +33,9 @@ static bool is_worth_a_gpu(const pumice_session *session, const pm_piece *piece)
 
 static pumice_status settle(pumice_session *session, const pm_piece *piece, pumice_error *err)
 {
-    if (!session->settled && is_worth_a_gpu(session, piece))
+    if (session->settled)
+        return PUMICE_OK;
+    if (is_worth_a_gpu(session, piece))
         PM_TRY(pm_device_gpu(session->device, &session->gpu, err));
     session->settled = true;
     return PUMICE_OK;
@@ -124,6 +126,8 @@ static pumice_status place_on_cpu(pm_placement *p, const pm_piece *piece, const 
                                   const char *reason)
 {
     const pumice_session *session = p->run->session;
+    if (p->ahead)
+        return pm_fail(p->run->err, PUMICE_UNSUPPORTED, "the plan needs the CPU");
     pm_launch *launch = PM_NEW(&p->segment->arena, pm_launch, 1);
     if (!launch)
         return pm_out_of_memory(p->run->err);

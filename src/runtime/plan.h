@@ -10,6 +10,7 @@
 #include "passes/backend.h"
 #include "runtime/control.h"
 #include "runtime/piece.h"
+#include "runtime/trend.h"
 
 enum {
     PM_CACHED_SEGMENTS = 128,
@@ -88,6 +89,8 @@ typedef struct pm_segment {
     struct pm_segment *newer, *older;
 } pm_segment;
 
+typedef PM_LIST(pm_segment *) pm_segment_list;
+
 // NULL when out of memory.
 pm_segment *pm_segment_create(const pumice_allocator *allocator);
 void pm_segment_free(pm_segment *segment); // accepts NULL
@@ -97,6 +100,7 @@ typedef struct pm_plans {
     pm_segment *newest, *oldest; // by last use, leaving out the permanent ones
     size_t evictable;
     size_t longest_path; // the most segments that one call has gone through
+    pm_trend trend;      // of the main graph's inputs
 } pm_plans;
 
 pm_plans pm_plans_make(const pumice_allocator *allocator);

@@ -17,6 +17,7 @@ typedef struct tracer {
     pm_walk walk; // first, for its callbacks
     pm_call *call;
     bool keep;
+    pm_segment_list *ahead; // if not NULL, it receives the segments, and none is run
     pm_ledger ledger;
     size_t segments_begun, cell_count;
     pm_value call_number;
@@ -206,12 +207,32 @@ static pumice_status compute_wanted(tracer *t, size_t *cells_used)
             .segment = t->segment,
             .specialise = t->call->specialise,
             .bookkeeping = bookkeeping,
+            .ahead = t->ahead != NULL,
             .cell_count = t->cell_count,
         };
         PM_TRY(pm_place_values(&placement, &t->wanted));
         *cells_used = placement.cell_count;
     }
     pm_ledger_hold(&t->ledger, t->wanted.items, t->wanted.count);
+    return PUMICE_OK;
+}
+
+// In place of running the segment.
+static pumice_status foresee(tracer *t)
+{
+    pm_segment *segment = t->segment;
+    segment->key = t->call->key;
+    if (!PM_PUSH(t->walk.builder.arena, t->ahead, segment))
+        return no_memory(t);
+    t->segment = NULL;
+    if (segment->ending == PM_END_RESULTS)
+        return PUMICE_OK;
+
+    bool reads_argument =
+        segment->ending == PM_END_READ && segment->operands[0] < t->call->argument_count;
+    if (!reads_argument || !pm_cell(t->call, segment->operands[0])->port.host)
+        return pm_fail(t->call->run->err, PUMICE_UNSUPPORTED, "the plan depends on data");
+    pm_key_by_elements(t->call, pm_cell(t->call, segment->operands[0]));
     return PUMICE_OK;
 }
 
@@ -233,8 +254,11 @@ static pumice_status end_segment(tracer *t)
     segment->operand_count = t->operands.count;
     segment->operands =
         pm_arena_copy(&segment->arena, t->operands.items, t->operands.count * sizeof(size_t));
-    pm_plans *plans = &t->call->run->session->plans;
-    if (!segment->operands || (t->keep && !pm_plans_add(plans, t->call->key, segment)))
+    if (!segment->operands)
+        return no_memory(t);
+    if (t->ahead)
+        return foresee(t);
+    if (t->keep && !pm_plans_add(&t->call->run->session->plans, t->call->key, segment))
         return no_memory(t);
     t->segment = NULL;
 
@@ -428,26 +452,33 @@ static pumice_status trace_iteration(tracer *t)
     return end_segment(t);
 }
 
+static pumice_status trace(tracer *t, pm_arena *arena)
+{
+    t->walk = (pm_walk){.builder = pm_builder_make(arena, t->call->run->err),
+                        .inventory = &t->call->run->session->inventory,
+                        .iterate = iterate};
+    t->ledger.builder = &t->walk.builder;
+    t->walk.builder.hooks = (pm_builder_hooks){t, read_value, call_host, call_number};
+    pumice_status status = t->call->routine->output_ids ? trace_main(t) : trace_iteration(t);
+    pm_segment_free(t->segment);
+    return status;
+}
+
 pumice_status pm_trace(pm_call *call, bool keep)
 {
-    pumice_session *session = call->run->session;
+    pumice_device *device = call->run->session->device;
     uint64_t start = pm_clock_ns();
-    pm_arena arena = pm_arena_make(&session->device->allocator);
-    tracer t = {
-        .walk = {.builder = pm_builder_make(&arena, call->run->err),
-                 .inventory = &session->inventory,
-                 .iterate = iterate},
-        .call = call,
-        .keep = keep,
-    };
-    t.ledger.builder = &t.walk.builder;
-    t.walk.builder.hooks = (pm_builder_hooks){&t, read_value, call_host, call_number};
-
-    pumice_status status = call->routine->output_ids ? trace_main(&t) : trace_iteration(&t);
-    pm_segment_free(t.segment);
+    pm_arena arena = pm_arena_make(&device->allocator);
+    tracer t = {.call = call, .keep = keep};
+    pumice_status status = trace(&t, &arena);
     pm_arena_release(&arena);
 
-    session->device->plans_made++;
-    session->device->planning_nanoseconds += pm_clock_ns() - start - t.running_ns;
+    device->plans_made++;
+    device->planning_nanoseconds += pm_clock_ns() - start - t.running_ns;
     return status;
+}
+
+pumice_status pm_trace_ahead(pm_call *call, pm_arena *arena, pm_segment_list *segments)
+{
+    return trace(&(tracer){.call = call, .ahead = segments}, arena);
 }

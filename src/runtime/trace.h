@@ -8,4 +8,10 @@
 // run are not run again, since their cells still hold what they found. `keep` caches the new ones.
 pumice_status pm_trace(pm_call *call, bool keep);
 
+// Plans a call of the main graph without running it, and changes nothing in the session but its
+// GPU's workspace. It fails unless all of the call is for the GPU, and the planner reads no more
+// than the elements that its arguments have on the host. Even then the caller takes the segments,
+// which have their keys; the list grows in `arena`.
+pumice_status pm_trace_ahead(pm_call *call, pm_arena *arena, pm_segment_list *segments);
+
 #endif
