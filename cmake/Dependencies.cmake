@@ -13,3 +13,13 @@ function(pumice_use target scope library header)
     cmake_path(GET ${name}_LIBRARY PARENT_PATH folder)
     set_property(GLOBAL APPEND PROPERTY pumice_library_folders ${folder})
 endfunction()
+
+# pumice_keep_dependency_paths(TARGET...): once installed, the targets find the dependencies outside
+# the system's folders where they were. INSTALL_RPATH_USE_LINK_PATH would leave out those in the
+# source tree, as .deps/ is.
+function(pumice_keep_dependency_paths)
+    get_property(folders GLOBAL PROPERTY pumice_library_folders)
+    list(REMOVE_DUPLICATES folders)
+    list(REMOVE_ITEM folders ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES} "")
+    set_property(TARGET ${ARGN} APPEND PROPERTY INSTALL_RPATH ${folders})
+endfunction()

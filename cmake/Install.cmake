@@ -8,12 +8,7 @@ if(PUMICE_COMMAND)
     list(APPEND programs pumice_command)
     install(TARGETS pumice_command)
 endif()
-# Dependencies outside the system's folders are found where they were. INSTALL_RPATH_USE_LINK_PATH
-# would leave out those in the source tree, as .deps/ is.
-get_property(folders GLOBAL PROPERTY pumice_library_folders)
-list(REMOVE_DUPLICATES folders)
-list(REMOVE_ITEM folders ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES} "")
-set_property(TARGET ${programs} APPEND PROPERTY INSTALL_RPATH ${folders})
+pumice_keep_dependency_paths(${programs})
 
 install(TARGETS pumice_shared pumice_static EXPORT pumice
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

@@ -24,6 +24,7 @@ target_compile_definitions(pumice_internal INTERFACE PM_HAVE_VULKAN)
 cmake_path(GET VULKAN_INCLUDE_DIR PARENT_PATH vulkan_prefix)
 if(EXISTS ${vulkan_prefix}/lib/libvulkan.so.1 AND NOT vulkan_prefix STREQUAL /usr)
     list(APPEND CMAKE_BUILD_RPATH ${vulkan_prefix}/lib)
+    file(REAL_PATH ${vulkan_prefix}/lib/libvulkan.so.1 private_vulkan_loader)
 endif()
 
 file(STRINGS ${VULKAN_INCLUDE_DIR}/vulkan/vulkan_core.h extensions
