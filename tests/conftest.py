@@ -71,9 +71,25 @@ def vulkan(command):
     return ids[0]
 
 
-@pytest.fixture(scope="session", params=DEVICES)
-def device(request):
-    """The id of each device under test."""
+def present(request):
     if request.param != "cpu":
         request.getfixturevalue("vulkan")
     return request.param
+
+
+@pytest.fixture(scope="session", params=DEVICES)
+def device(request):
+    """The id of each device under test."""
+    return present(request)
+
+
+SLOW_ON_LAVAPIPE = [pytest.mark.slow, pytest.mark.gpu]
+
+
+@pytest.fixture(
+    scope="session",
+    params=[id if id == "cpu" else pytest.param(id, marks=SLOW_ON_LAVAPIPE) for id in DEVICES],
+)
+def device_if_quick(request):
+    """As `device`, for a test that takes long on a software driver."""
+    return present(request)
