@@ -1,6 +1,7 @@
 """pumice runs ONNX and MNN models on any GPU through Vulkan, or on the CPU."""
 
 from . import _native
+from .builder import Builder, Value
 from .compatibility import (
     ExecutionMode,
     GraphOptimizationLevel,
@@ -12,6 +13,7 @@ from .compatibility import (
     get_device,
     set_default_logger_severity,
 )
+from .custom import Operator
 from .device import Device, DeviceInfo, list_devices
 from .errors import (
     DeviceError,
@@ -24,13 +26,14 @@ from .errors import (
     OutOfMemoryError,
     UnsupportedError,
 )
-from .model import ModelMetadata, NodeArg
+from .model import Model, ModelMetadata, NodeArg
 from .session import InferenceSession
 from .tensor import Tensor
 
 __version__ = _native.text(_native.lib.pumice_version())
 
 __all__ = [
+    "Builder",
     "Device",
     "DeviceError",
     "DeviceInfo",
@@ -43,13 +46,16 @@ __all__ = [
     "InvalidArgumentError",
     "InvalidModelError",
     "LimitExceededError",
+    "Model",
     "ModelMetadata",
     "NodeArg",
+    "Operator",
     "OutOfMemoryError",
     "RunOptions",
     "SessionOptions",
     "Tensor",
     "UnsupportedError",
+    "Value",
     "disable_telemetry_events",
     "get_all_providers",
     "get_available_providers",

@@ -67,6 +67,17 @@ class LoadOptions(Options):
     _fields_ = fields(size=c_size_t, allocator=c_void_p, weights_directory=c_char_p)
 
 
+class Operator(Options):
+    _fields_ = fields(
+        size=c_size_t,
+        op_type=c_char_p,
+        domain=c_char_p,
+        lower=c_void_p,
+        compute=c_void_p,
+        user=c_void_p,
+    )
+
+
 class SessionOptions(Options):
     _fields_ = fields(
         size=c_size_t,
@@ -80,6 +91,8 @@ class SessionOptions(Options):
         output_count=c_size_t,
         fp32_nodes=POINTER(c_char_p),
         fp32_node_count=c_size_t,
+        operators=POINTER(Operator),
+        operator_count=c_size_t,
     )
 
 

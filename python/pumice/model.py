@@ -3,9 +3,11 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from . import _elements, _native
 from ._native import lib, text
+from .errors import UnsupportedError
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview
 
@@ -39,13 +41,22 @@ def _describe(info: _native.ValueInfo) -> NodeArg:
 
 
 class Model:
-    def __init__(self, source: Source, weights_directory: str | os.PathLike[str] | None) -> None:
+    """A loaded or built model. Sessions and builders may share one."""
+
+    def __init__(
+        self,
+        source: Source | _native.Handle,
+        weights_directory: str | os.PathLike[str] | None = None,
+    ) -> None:
         self.weights_directory = weights_directory and Path(weights_directory).absolute()
+        self.source: bytes | Path | None = None  # None for a model that was built
+        self.parts: list[Model] = []  # that it was built from, whose bytes it uses
         options = _native.LoadOptions(weights_directory=_native.path_bytes(weights_directory))
         free = lib.pumice_model_free
-        if isinstance(source, bytes | bytearray | memoryview):
-            data = bytes(source)
-            self.source: bytes | Path = data  # the library uses the weights in place
+        if isinstance(source, _native.Handle):
+            self.handle = source
+        elif isinstance(source, bytes | bytearray | memoryview):
+            self.source = data = bytes(source)  # the library uses the weights in place
             load = lib.pumice_model_load_memory
             self.handle = _native.create(load, free, data, len(data), options)
         else:
@@ -63,6 +74,11 @@ class Model:
             _describe(lib.pumice_model_output(self.handle, index).contents)
             for index in range(lib.pumice_model_output_count(self.handle))
         ]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.source is None:
+            raise UnsupportedError("a model that was built in code cannot be pickled")
+        return Model, (self.source, self.weights_directory)
 
     def metadata(self) -> ModelMetadata:
         def stated(key: bytes) -> str:
@@ -82,3 +98,9 @@ class Model:
                 for index in range(lib.pumice_model_metadata_count(self.handle))
             },
         )
+
+
+def as_model(
+    source: Source | Model, weights_directory: str | os.PathLike[str] | None = None
+) -> Model:
+    return source if isinstance(source, Model) else Model(source, weights_directory)

@@ -9,9 +9,10 @@ from typing import Any, Literal
 
 from . import _native, compatibility
 from ._native import lib
+from .custom import Operator, declare_operators
 from .device import Device, DeviceInfo, as_device, describe
 from .errors import InvalidArgumentError
-from .model import Model, ModelMetadata, NodeArg, Source
+from .model import Model, ModelMetadata, NodeArg, Source, as_model
 from .tensor import Borrowed, Input, Tensor, adopt
 
 Feed = Mapping[str, Any]
@@ -29,7 +30,7 @@ class InferenceSession:
 
     def __init__(
         self,
-        path_or_bytes: Source,
+        path_or_bytes: Source | Model,
         sess_options: compatibility.SessionOptions | None = None,
         providers: compatibility.Providers | None = None,
         provider_options: Sequence[Mapping[str, Any]] | None = None,
@@ -42,6 +43,7 @@ class InferenceSession:
         cache: str | os.PathLike[str] | None = None,
         fp32_nodes: Sequence[str] = (),
         weights_directory: str | os.PathLike[str] | None = None,
+        operators: Sequence[Operator] = (),
         disabled_optimizers: Iterable[str] = (),
     ) -> None:
         if isinstance(device, Device) and (threads or cache is not None):
@@ -54,12 +56,14 @@ class InferenceSession:
             "storage": _native.choice("storage", storage, ("auto", "buffer", "image")),
             "fp32_nodes": _strings(fp32_nodes),
             "fp32_node_count": len(fp32_nodes),
+            "operators": declare_operators(operators),
+            "operator_count": len(operators),
         }
-        self._model = Model(path_or_bytes, weights_directory)
+        self._model = as_model(path_or_bytes, weights_directory)
         device = device or compatibility.device_for(providers)
         self.device = as_device(device, threads, cache)
         self._arguments: dict[str, Any] = {  # that make this session again
-            "path_or_bytes": self._model.source,
+            "path_or_bytes": self._model,
             "sess_options": sess_options,
             "device": device,
             "precision": precision,
@@ -68,7 +72,7 @@ class InferenceSession:
             "threads": 0 if isinstance(device, Device) else threads,
             "cache": cache,
             "fp32_nodes": tuple(fp32_nodes),
-            "weights_directory": self._model.weights_directory,
+            "operators": tuple(operators),
         }
         self._handle = self._open(())
         self._inputs = [Input(*entry) for entry in self._model.input_types.items()]
