@@ -47,6 +47,35 @@ def test_test_applies_its_bounds(command, tmp_path, given, stored, arguments, ca
     assert (cause or "1 passed, 0 failed") in done.stdout
 
 
+@pytest.mark.parametrize(
+    ("given", "stored", "arguments", "cause"),
+    [
+        ([[50, 8, 0]], [[50, 0, 0]], "", None),
+        ([[50, 9, 0]], [[50, 0, 0]], "", "off by 9 steps"),
+        ([[50, 8, 0]], [[50, 0, 0]], "--tolerance 0.1", "off by 0.16"),
+        ([[50, 51, 0]], [[50, 50, 0]], "", None),
+        ([[90, 0], [50, 51]], [[90, 0], [51, 50]], "", "another top class"),
+        ([[[50, 51], [0, 0]]], [[[51, 50], [0, 0]]], "", None),
+    ],
+)
+@pytest.mark.parametrize("kind", ["levels", "reals"])
+def test_test_counts_the_steps_of_a_quantised_output(
+    command, tmp_path, kind, given, stored, arguments, cause
+):
+    step = np.float32(0.3)
+    nodes = [
+        helper.make_node("QuantizeLinear", ["x", "step"], ["levels"]),
+        helper.make_node("DequantizeLinear", ["levels", "step"], ["reals"]),
+        helper.make_node("Identity", [kind], ["y"]),
+    ]
+    y = np.uint8(stored) if kind == "levels" else np.float32(stored) * step
+    ends = [value("x", np.float32, y.shape)], [value("y", y.dtype, y.shape)]
+    save_model(tmp_path / "model.onnx", nodes, *ends, {"step": step})
+    save_data_set(tmp_path, [("x", np.float32(given) * step)], [("y", y)])
+    done = command("test", tmp_path, "--device=cpu", *arguments.split(), status=int(bool(cause)))
+    assert (cause or "1 passed, 0 failed") in done.stdout
+
+
 def test_test_matches_by_name_and_goes_on_after_a_failure(command, tmp_path):
     model = save_subtraction(tmp_path, [1])
     five, two = np.float32([5]), np.float32([2])
