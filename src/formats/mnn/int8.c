@@ -117,7 +117,7 @@ void pm_mnn_convolution_int8(pm_mnn_op *op)
                                 pm_flat_byte(bytes, INT8_HIGH, INT8_MAX));
 }
 
-// It adds, whatever its type says.
+// It adds, whatever its type says, and rounds towards zero.
 void pm_mnn_eltwise_int8(pm_mnn_op *op)
 {
     enum {
@@ -130,5 +130,5 @@ void pm_mnn_eltwise_int8(pm_mnn_op *op)
                                 pm_mnn_cast(op, op->in[k], PUMICE_FLOAT32));
     int sum =
         scale_tensor(op, pm_flat_table(op->parameter, OUTPUT), pm_mnn_emit(op, "Add", terms, 2));
-    op->out[0] = round_to_bytes(op, sum, -INT8_MAX, INT8_MAX);
+    op->out[0] = pm_mnn_cast(op, pm_mnn_clamp(op, sum, -INT8_MAX, INT8_MAX), PUMICE_INT8);
 }
