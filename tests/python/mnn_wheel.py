@@ -46,8 +46,12 @@ def convert(source, target, *options):
     return target.exists()
 
 
-def run(path, feed, outputs, layouts=None):
-    """The outputs, or None if the wheel fails."""
+def input_names(path):
+    return MNN.nn.load_module_from_file(str(path), [], []).get_info()["inputNames"]
+
+
+def run(path, feed, outputs, layouts=None, *, inner=False):
+    """The outputs, or None if the wheel fails. With `inner`, the feed may be any tensors."""
     expr = MNN.expr
     types = {"float32": expr.float, "int32": expr.int, "int8": expr.int8, "uint8": expr.uint8}
 
@@ -65,7 +69,7 @@ def run(path, feed, outputs, layouts=None):
 
     def forward():
         precision = expr.PrecisionMode.High
-        names = list(MNN.nn.load_module_from_file(str(path), [], []).get_info()["inputNames"])
+        names = list(feed if inner else input_names(path))
         module = MNN.nn.load_module_from_file(
             str(path), names, list(outputs), precision_mode=precision
         )

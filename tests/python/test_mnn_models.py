@@ -1,5 +1,6 @@
-"""Published .mnn files, and what MNN's converter makes of ONNX models, against MNN's runtime."""
+"""Published .mnn files, and whole models and ONNX's node cases as MNN converts them."""
 
+import platform
 import warnings
 
 import mnn_wheel
@@ -7,11 +8,12 @@ import numpy as np
 import onnx
 import pumice
 import pytest
-from harness import TOLERANCE, assert_close, floats, model, onnxruntime_session
+from harness import TOLERANCE, assert_close
 from pumice import diagnostics
 from single_node import slow_on_vulkan
-from test_models import MODELS, tensors
+from test_models import MODELS, assert_computes_on_its_device, tensors
 
+PUBLISHED = ["plate-colour", "ultraface-rfb-320", "ultraface-rfb-320-int8"]
 WEIGHTS = {
     "plain": [],
     "fp16": ["--fp16"],
@@ -20,175 +22,118 @@ WEIGHTS = {
 }
 
 
-def compare_converted(source, arrays, device, folder, options=()):
-    """Gives the session, or None if the wheel cannot convert or run the model."""
-    target = folder / "model.mnn"
-    if not mnn_wheel.convert(source, target, *options):
-        return None
-    outputs = [output.name for output in onnx.load(source, load_external_data=False).graph.output]
-    feed = mnn_wheel.narrowed(arrays)
-    expected = mnn_wheel.run(target, feed, outputs)
-    if expected is None:
-        return None
-    session = pumice.InferenceSession(target, device=device)
-    got = session.run(outputs, mnn_wheel.feed_for(session, feed))
-    assert_close(got, expected, TOLERANCE["fp32"])
-    return session
-
-
-@slow_on_vulkan
-@pytest.mark.parametrize("precision", ["fp32", "fp16"])
-@pytest.mark.parametrize("storage", ["buffer", "image"])
-@pytest.mark.parametrize("name", ["plate-colour", "ultraface-rfb-320"])
-def test_published_files_match_their_stored_outputs(shared, name, storage, precision, device):
+@pytest.fixture(params=[f"{s}-{p}" for s in ("buffer", "image") for p in TOLERANCE])
+def run_published(request, shared, device):
+    """Gives a published file's outputs, and the bound for them, in each storage and precision."""
+    storage, precision = request.param.split("-")
     if device == "cpu" and (storage, precision) != ("buffer", "fp32"):
         pytest.skip("the CPU has one storage and one precision")
-    folder = shared / "models" / name
-    options = {"device": device, "precision": precision, "storage": storage}
-    session = pumice.InferenceSession(folder / "model.mnn", **options)
-    for data_set in folder.glob("test_data_set_*"):
-        expected = tensors(data_set, "output")
-        got = session.run(list(expected), tensors(data_set, "input"))
-        assert_close(got, list(expected.values()), TOLERANCE[precision])
+    opened = diagnostics.DeviceInModes(device, validation=True)
+
+    def run(name, outputs, feed):
+        path = shared / "models" / name / "model.mnn"
+        session = pumice.InferenceSession(path, device=opened, precision=precision, storage=storage)
+        got = session.run(outputs, feed)
+        assert_computes_on_its_device(session, feed)
+        used = {dispatch.storage for dispatch in diagnostics.profile(session, feed)}
+        assert ("image" in used) == (storage == "image")
+        return got, TOLERANCE[precision]
+
+    return run
+
+
+def test_every_published_file_is_listed(shared):
+    assert sorted(path.parent.name for path in shared.glob("models/*/model.mnn")) == PUBLISHED
 
 
 @slow_on_vulkan
-def test_the_published_int8_file_finds_the_same_face(shared, device):
-    """MNN 3.6.1 has dropped one of its operators, so the float model is the reference."""
-    data_set = shared / "models" / "ultraface-rfb-320" / "test_data_set_0"
-    path = shared / "models" / "ultraface-rfb-320-int8" / "model.mnn"
-    session = pumice.InferenceSession(path, device=device)
-    scores, boxes = session.run(["scores", "boxes"], tensors(data_set, "input"))
-    expected = tensors(data_set, "output")
-    faces = expected["scores"][..., 1] > 0.7
+@pytest.mark.parametrize("name", PUBLISHED[:2])
+def test_published_files_match_their_stored_outputs(shared, name, run_published):
+    for data_set in (shared / "models" / name).glob("test_data_set_*"):
+        expected = tensors(data_set, "output")
+        got, tolerance = run_published(name, list(expected), tensors(data_set, "input"))
+        assert_close(got, list(expected.values()), tolerance)
+
+
+def int8_face_by_the_wheel(path, feed):
+    """MNN 3.6.1 has dropped EltwiseInt8, so it runs the parts before and after the only one.
+
+    MNN 3.0.0 runs the whole file, and gives exactly the same boxes.
+    """
+    terms = mnn_wheel.run(path, feed, ["309", "311"], inner=True)
+    if platform.machine() == "x86_64":  # where it holds bytes with 128 added
+        terms = [term ^ np.int8(-128) for term in terms]
+    total = terms[0] * np.float32(0.040479198) + terms[1] * np.float32(0.0286861)
+    levels = np.trunc(total * np.float32(22.957516)).clip(-127, 127)
+    rest = {"___Int8ToFloat___For_3140": levels * np.float32(0.04355872)}
+    return mnn_wheel.run(path, rest, ["scores", "boxes"], inner=True)
+
+
+@slow_on_vulkan
+def test_the_published_int8_file(shared, run_published):
+    name, data_set = PUBLISHED[2], shared / "models" / PUBLISHED[1] / "test_data_set_0"
+    feed, in_floats = tensors(data_set, "input"), tensors(data_set, "output")
+    (scores, boxes), _ = run_published(name, ["scores", "boxes"], feed)
+    expected = int8_face_by_the_wheel(shared / "models" / name / "model.mnn", feed)
+
+    # Each of four heads has its own steps. The scores are a softmax of two quantised numbers.
+    anchors = [3600, 600, 160, 60]
+    box_steps = np.repeat([0.061029, 0.049385, 0.051109, 0.039453], anchors)[:, None]
+    score_steps = np.repeat([0.021565, 0.038288, 0.074512, 0.061426], anchors)[:, None]
+    assert np.abs(np.round((boxes - expected[1]) / box_steps)).max() <= 8
+    assert np.abs(np.round(np.diff(np.log(scores / expected[0])) / score_steps)).max() <= 2 * 8
+    faces = in_floats["scores"][..., 1] > 0.7
     assert faces.any()
-    np.testing.assert_array_equal(scores[..., 1] > 0.7, faces)
-    # The centres agree to a tenth of their anchors, which is the unit of these offsets.
-    np.testing.assert_allclose(boxes[faces][:, :2], expected["boxes"][faces][:, :2], atol=1)
+    for found in (scores, expected[0]):
+        np.testing.assert_array_equal(found[..., 1] > 0.7, faces)
 
 
-def test_a_converted_file_dispatches_what_its_source_does(shared, tmp_path):
-    folder = shared / "models" / "ultraface-rfb-320"
-    feed = tensors(folder / "test_data_set_0", "input")
-    converted = compare_converted(folder / "model.onnx", feed, "cpu", tmp_path)
-    source = pumice.InferenceSession(folder / "model.onnx", device="cpu")
-    assert len(diagnostics.profile(converted, feed)) == len(diagnostics.profile(source, feed))
+def source_of(name, request):
+    """An ONNX file, and an input for it."""
+    if name in MODELS:
+        folder = request.getfixturevalue("shared") / "models" / name
+        return folder / "model.onnx", tensors(folder / "test_data_set_0", "input")
+    if name == "resnet50":
+        pytest.importorskip("torchvision")
+        from bench.export import export_network
+        from bench.workload import Workload
+
+        workload = Workload(request.getfixturevalue("build") / "bench" / "models" / name)
+        export_network(name, workload)
+        return workload.model, workload.inputs(1)
+
+    from real_inputs import SENTENCES, download, ocr_model, printed, tokenise
+
+    if name == "minilm":
+        repository = "Xenova/all-MiniLM-L6-v2"
+        return download(repository, "onnx/model.onnx"), tokenise(repository, SENTENCES)
+    return ocr_model("rec"), printed("Pumice2024", (240, 48), (8, 4))
 
 
-LAYERS = model(
-    """layers (float[2, 64, 6, 5] x) => (float[] y) {
-        a = Conv <pads = [1, 1, 1, 1]> (x, w, bias)
-        b = Conv <group = 32> (a, depthwise)
-        c = ConvTranspose <strides = [2, 2]> (b, up)
-        d = Add (c, shift)
-        e = LayerNormalization (d, gamma, gamma)
-        y = MatMul (e, dense)
-    }""",
-    17,
-    w=floats(32, 64, 3, 3),
-    bias=floats(32),
-    depthwise=floats(32, 1, 3, 3),
-    up=floats(32, 48, 2, 2),
-    shift=floats(48, 8, 6),
-    gamma=floats(6),
-    dense=floats(6, 40),
-)
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        "",
-        "--fp16",
-        *(f"--weightQuantBits {bits}" for bits in range(2, 9)),
-        "--weightQuantBits 8 --weightQuantAsymmetric=0",
-        "--weightQuantBits 4 --weightQuantBlock 32 --weightQuantScaleBit 16",
-        "--saveExternalData",
-        "--saveExternalData --fp16",
-        "--saveExternalData --weightQuantBits 4 --weightQuantScaleBit 16",
-    ],
-)
-def test_each_way_to_store_weights(options, tmp_path):
-    source = tmp_path / "model.onnx"
-    source.write_bytes(LAYERS)
-    assert compare_converted(source, {"x": floats(2, 64, 6, 5)}, "cpu", tmp_path, options.split())
-
-
-def compare_with_source(source, feed, folder, *options):
-    """For files that the wheel writes but does not run rightly, ONNX Runtime is the reference."""
-    (folder / "model.onnx").write_bytes(source)
-    assert mnn_wheel.convert(folder / "model.onnx", folder / "model.mnn", *options)
-    peer = onnxruntime_session(source)
-    outputs = [output.name for output in peer.get_outputs()]
-    got = pumice.InferenceSession(folder / "model.mnn", device="cpu").run(outputs, feed)
-    assert_close(got, peer.run(outputs, feed), 1e-4)
-
-
-@pytest.mark.parametrize("operator", ["Conv", "ConvTranspose"])
-def test_convolutions_in_three_dimensions(operator, tmp_path):
-    window = "kernel_shape = [3, 2, 2], strides = [2, 1, 2], pads = [1, 0, 1, 1, 0, 1]"
-    text = f"cube (float[2, 4, 5, 5, 6] x) => (float[] y) {{ y = {operator} <{window}> (x, w) }}"
-    source = model(text, 17, w=floats(4, 4, 3, 2, 2))
-    compare_with_source(source, {"x": floats(2, 4, 5, 5, 6)}, tmp_path)
-
-
-def test_a_static_model(tmp_path):
-    source = model(
-        """static (float[2, 4, 6, 5] x, float[2, 1, 12, 3] z, int32[3] i) => (float[] y) {
-            a = Conv <pads = [1, 1, 1, 1]> (x, w)
-            b = MaxPool <kernel_shape = [2, 1], strides = [1, 1]> (a)
-            c = Concat <axis = 3> (b, b)
-            d = Pad (c, pads)
-            e = MatMul (d, z)
-            f = Softmax <axis = 1> (e)
-            g = Gather <axis = 1> (f, i)
-            h = ReduceSum <keepdims = 0> (g, axes)
-            j = Mul (h, scales)
-            y = Transpose (j)
-        }""",
-        17,
-        w=floats(7, 4, 3, 3) / 20,
-        pads=[0, 0, 0, 1, 0, 0, 0, 1],
-        axes=[2],
-        scales=floats(3, 1),
-    )
-    feed = {"x": floats(2, 4, 6, 5), "z": floats(2, 1, 12, 3), "i": np.array([6, 0, 3], np.int32)}
-    compare_with_source(source, feed, tmp_path, "--saveStaticModel")
-
-
-@pytest.mark.parametrize("options", ["", "--useOriginRNNImpl"])
-@pytest.mark.parametrize(("cell", "gates"), [("LSTM", 4), ("GRU", 3), ("RNN", 1)])
-def test_recurrent_layers(cell, gates, options, tmp_path):
-    linear = ", linear_before_reset = 1" * (cell == "GRU")
-    state, more = (", first", ", kept") if cell == "LSTM" else ("", "")
-    text = f"""cell (float[5, 2, 3] x, float[2, 2, 4] first) => (float[] y, float[] last) {{
-        y, last{more} = {cell} <hidden_size = 4, direction = "bidirectional"{linear}>
-            (x, w, r, bias, "", first{state})
-    }}"""
-    weights = {"w": floats(2, 4 * gates, 3), "r": floats(2, 4 * gates, 4)}
-    source = model(text, 17, bias=floats(2, 8 * gates), **weights)
-    feed = {"x": floats(5, 2, 3), "first": floats(2, 2, 4)}
-    compare_with_source(source, feed, tmp_path, *options.split())
+def magika_by_the_wheel(path, feed, outputs):
+    """MNN scrambles one sum of 1 and a tanh, so it runs the parts before and after that."""
+    layer = "jax2tf_get_logits_/pjit_get_logits_/MagikaV2/ApplyActivation_1/"
+    tanh, scrambled = mnn_wheel.run(path, feed, [f"{layer}Tanh:0", f"{layer}AddV2_1:0"])
+    assert np.abs(scrambled - (1 + tanh)).max() > 1
+    return mnn_wheel.run(path, feed | {f"{layer}AddV2_1:0": 1 + tanh}, outputs, inner=True)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("weights", WEIGHTS)
-@pytest.mark.parametrize("name", [name for name in MODELS if name != "magika"])
-def test_converted_models(shared, name, weights, device, tmp_path):
-    folder = shared / "models" / name
-    feed = tensors(folder / "test_data_set_0", "input")
-    if not compare_converted(folder / "model.onnx", feed, device, tmp_path, WEIGHTS[weights]):
-        pytest.skip("MNN cannot convert or run it")
-
-
-@pytest.mark.slow
-def test_converted_magika(shared, device, tmp_path):
-    """MNN's own result is 0.14 from the stored one, so it is no reference here."""
-    folder = shared / "models" / "magika"
-    assert mnn_wheel.convert(folder / "model.onnx", tmp_path / "model.mnn")
-    feed, expected = (tensors(folder / "test_data_set_0", kind) for kind in ("input", "output"))
-    got = pumice.InferenceSession(tmp_path / "model.mnn", device=device).run(list(expected), feed)
-    assert_close(got, list(expected.values()), TOLERANCE["fp32"])
+@pytest.mark.parametrize("name", [*MODELS, "resnet50", "minilm", "ocr-recogniser"])
+def test_converted_models(name, weights, device, tmp_path, request):
+    source, arrays = source_of(name, request)
+    outputs = [output.name for output in onnx.load(source).graph.output]
+    target, feed = tmp_path / "model.mnn", mnn_wheel.narrowed(arrays)
+    assert mnn_wheel.convert(source, target, *WEIGHTS[weights])
+    expected = (magika_by_the_wheel if name == "magika" else mnn_wheel.run)(target, feed, outputs)
+    if name == "mobilenet-v2-int8":
+        assert expected is None
+        pytest.skip("the converted file lacks the model's output, and MNN cannot load it")
+    session = pumice.InferenceSession(target, device=device)
+    feed = mnn_wheel.feed_for(session, feed)
+    assert_close(session.run(outputs, feed), expected, TOLERANCE["fp32"])
+    assert_computes_on_its_device(session, feed)
 
 
 def right_answer(got, expected):

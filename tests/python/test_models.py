@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pumice
 import pytest
-from harness import TOLERANCE, assert_close
+from harness import TOLERANCE, assert_close, onnxruntime_session
 from pumice import diagnostics
 
 MODELS = [
@@ -28,6 +28,12 @@ def tensors(folder, kind):
     return {proto.name: onnx.numpy_helper.to_array(proto) for proto in protos}
 
 
+def assert_computes_on_its_device(session, feed):
+    """Only the few numbers that settle a shape or a branch may be worked out on the host."""
+    moved = [d for d in diagnostics.profile(session, feed) if d.fallback_reason]
+    assert all("few numbers" in d.fallback_reason and d.bytes <= 64 for d in moved), moved
+
+
 def assert_matches(folder, device, precision):
     session = pumice.InferenceSession(folder / "model.onnx", device=device, precision=precision)
     data_sets = sorted(folder.glob("test_data_set_*"))
@@ -42,9 +48,7 @@ def assert_matches(folder, device, precision):
         else:
             assert_close(got, list(expected.values()), TOLERANCE[precision])
         assert_close(session.run(list(expected), feed), got, tolerance=0)
-
-    moved = [d for d in diagnostics.profile(session, feed) if d.fallback_reason]
-    assert all("few numbers" in dispatch.fallback_reason for dispatch in moved), moved
+    assert_computes_on_its_device(session, feed)
 
 
 def test_every_model_is_listed(shared):
@@ -64,7 +68,32 @@ def test_on_the_cpu(shared, name):
 def test_on_vulkan(shared, vulkan, name, mode, request):
     precision, _, clamped = mode.partition("-")
     if (name, precision) == ("selfie-segmentation", "fp16"):
-        reason = "off by 0.04 in ONNX Runtime too, once each convolution's input is rounded to half"
+        reason = "it cannot bear even its input in halves: see the tests below"
         request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError))
     device = diagnostics.DeviceInModes(vulkan, validation=True, guaranteed_limits=bool(clamped))
     assert_matches(shared / "models" / name, device, precision)
+
+
+@pytest.fixture
+def selfie(shared):
+    folder = shared / "models" / "selfie-segmentation"
+    data = [tensors(folder / "test_data_set_0", kind) for kind in ("input", "output")]
+    return folder / "model.onnx", data[0], list(data[1].values())
+
+
+def test_halves_move_the_selfie_model_in_onnx_runtime_too(selfie):
+    """With only the picture rounded to halves, and every layer in FP32, it is past the bound."""
+    path, feed, [expected] = selfie
+    rounded = {name: array.astype(np.float16).astype(np.float32) for name, array in feed.items()}
+    [got] = onnxruntime_session(path).run(None, rounded)
+    assert np.abs(got - expected).max() > TOLERANCE["fp16"] * expected.max()
+
+
+@pytest.mark.slow
+@pytest.mark.gpu
+def test_the_selfie_model_matches_with_its_first_layers_in_fp32(selfie, vulkan):
+    path, feed, expected = selfie
+    convolutions = [node for node in onnx.load(path).graph.node if node.op_type == "Conv"]
+    kept = [node.name or node.output[0] for node in convolutions[:8]]
+    session = pumice.InferenceSession(path, device=vulkan, precision="fp16", fp32_nodes=kept)
+    assert_close(session.run(None, feed), expected, TOLERANCE["fp16"])

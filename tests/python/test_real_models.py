@@ -4,7 +4,6 @@ They come from Hugging Face and from RapidOCR's package. Those without an ONNX f
 with PyTorch, once, into the build folder. See tests/python/requirements-real-models.txt.
 """
 
-import importlib.util
 import json
 from itertools import islice
 from pathlib import Path
@@ -15,24 +14,13 @@ import onnxruntime
 import pumice
 import pytest
 from harness import onnxruntime_session
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image
 from pumice.diagnostics import counters, profile
+from real_inputs import HALVES, IMAGENET, SENTENCES, download, ocr_model, pixels, printed, tokenise
 
 from bench.workload import relative_error
 
 pytestmark = pytest.mark.slow
-
-SENTENCES = ["Pumice is a volcanic rock that floats on water.", "The cat sat."]
-IMAGENET = ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
-HALVES = ([0.5] * 3, [0.5] * 3)
-
-
-def download(repository, name):
-    hub = pytest.importorskip("huggingface_hub")
-    try:
-        return hub.hf_hub_download(repository, name)
-    except hub.errors.LocalEntryNotFoundError:
-        pytest.skip(f"needs {repository} from Hugging Face")
 
 
 def matches(model, device, *feeds):
@@ -50,21 +38,6 @@ def matches(model, device, *feeds):
         "a few numbers that the host needs next",
     }
     return outputs
-
-
-def pixels(image, size, statistics):
-    mean, deviation = statistics
-    scaled = (np.asarray(image.convert("RGB").resize(size)) / 255 - mean) / deviation
-    return np.ascontiguousarray(scaled.transpose(2, 0, 1)[None], np.float32)
-
-
-def tokenise(repository, sentences):
-    tokenizers = pytest.importorskip("tokenizers")
-    tokenizer = tokenizers.Tokenizer.from_file(download(repository, "tokenizer.json"))
-    tokenizer.enable_padding()
-    encoded = tokenizer.encode_batch(sentences)
-    fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
-    return {name: np.array([getattr(e, field) for e in encoded]) for name, field in fields.items()}
 
 
 @pytest.fixture(scope="module")
@@ -172,29 +145,15 @@ def test_piper(device):
     assert sound.size > rate / 2
 
 
-@pytest.fixture(scope="module")
-def ocr_models():
-    package = importlib.util.find_spec("rapidocr_onnxruntime")
-    if package is None:
-        pytest.skip("needs the rapidocr-onnxruntime package")
-    return Path(package.origin).parent / "models"
-
-
-def printed(text, size, place):
-    image = Image.new("RGB", size, "white")
-    ImageDraw.Draw(image).text(place, text, "black", ImageFont.load_default(32))
-    return {"x": pixels(image, size, HALVES)}
-
-
-def test_ocr_detector(ocr_models, device):
+def test_ocr_detector(device):
     page = printed("Pumice floats", (320, 160), (40, 60))
-    (text_map,) = matches(ocr_models / "ch_PP-OCRv4_det_infer.onnx", device, page)
+    (text_map,) = matches(ocr_model("det"), device, page)
     assert text_map[0, 0, 80, 120] > 0.9
     assert text_map[0, 0, :40].max() < 0.1
 
 
-def test_ocr_recogniser(ocr_models, device):
-    model = ocr_models / "ch_PP-OCRv4_rec_infer.onnx"
+def test_ocr_recogniser(device):
+    model = ocr_model("rec")
     lines = [printed("stone", (136, 48), (8, 4)), printed("Pumice2024", (240, 48), (8, 4))]
     (scores,) = matches(model, device, *lines)
     alphabet = pumice.InferenceSession(model, device="cpu").get_modelmeta().custom_metadata_map
