@@ -1,6 +1,7 @@
 // Softmax and the normalisations.
 #include <inttypes.h>
 
+#include "ir/batch_norm.h"
 #include "ops/operator.h"
 
 static float attr_epsilon(pm_builder *b, const pm_node *node)
@@ -76,12 +77,11 @@ static pm_value lower_batch_normalization(pm_builder *b, const pm_node *node)
 
     if (pm_attr_int(b, node, "training_mode", 0)) {
         uint32_t axes = pm_axis_range(0, pm_rank(x)) & ~2U;
-        pm_value own_mean = pm_mean(b, x, axes), centred = pm_sub(b, x, own_mean);
-        pm_value own_variance = pm_mean(b, pm_mul(b, centred, centred), axes);
-        update_running(b, node, 1, mean, own_mean);
-        update_running(b, node, 2, variance, own_variance);
-        mean = own_mean;
-        variance = own_variance;
+        pm_value scale = statistic(b, node, 1, type), bias = statistic(b, node, 2, type);
+        pm_batch_norm own = pm_normalise_batch(b, x, scale, bias, axes, attr_epsilon(b, node));
+        update_running(b, node, 1, mean, own.mean);
+        update_running(b, node, 2, variance, own.variance);
+        return pm_cast(b, own.y, input->type);
     }
     pm_value spread = pm_unary(b, PM_OP_SQRT, pm_affine(b, variance, 1, attr_epsilon(b, node)));
     pm_value scale = pm_div(b, statistic(b, node, 1, type), spread);

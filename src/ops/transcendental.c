@@ -10,6 +10,12 @@ static pm_value with_sign_of(pm_builder *b, pm_value x, pm_value magnitude)
     return pm_select(b, pm_with(b, PM_OP_LESS, x, 0), negated, magnitude);
 }
 
+// |x|, with a slope of 1 at 0, which an odd function needs for its gradient there.
+static pm_value size_of(pm_builder *b, pm_value x)
+{
+    return with_sign_of(b, x, x);
+}
+
 // sqrt(scale * x + shift)
 static pm_value root_of(pm_builder *b, pm_value x, double scale, double shift)
 {
@@ -73,7 +79,7 @@ static pm_value lower_cosh(pm_builder *b, const pm_node *node)
 // log(1 + |x| + x^2 / (1 + sqrt(1 + x^2))), or log(2 |x|) before the square can overflow.
 static pm_value lower_asinh(pm_builder *b, const pm_node *node)
 {
-    pm_value x = pm_input(node, 0), size = pm_unary(b, PM_OP_ABS, x), square = pm_mul(b, x, x);
+    pm_value x = pm_input(node, 0), size = size_of(b, x), square = pm_mul(b, x, x);
     pm_value excess = pm_div(b, square, pm_affine(b, root_of(b, square, 1, 1), 1, 1));
     pm_value small = pm_log1p(b, pm_add(b, size, excess));
     pm_value large = pm_affine(b, pm_unary(b, PM_OP_LOG, size), 1, log_of_two);
@@ -91,7 +97,7 @@ static pm_value lower_acosh(pm_builder *b, const pm_node *node)
 // log(1 + 2 |x| / (1 - |x|)) / 2
 static pm_value lower_atanh(pm_builder *b, const pm_node *node)
 {
-    pm_value x = pm_input(node, 0), size = pm_unary(b, PM_OP_ABS, x);
+    pm_value x = pm_input(node, 0), size = size_of(b, x);
     pm_value ratio = pm_div(b, size, pm_affine(b, size, -0.5, 0.5));
     return with_sign_of(b, x, pm_affine(b, pm_log1p(b, ratio), 0.5, 0));
 }
