@@ -2,6 +2,7 @@
 
 import ml_dtypes
 import numpy as np
+import onnx
 import pumice
 import pytest
 from onnx.reference import ReferenceEvaluator
@@ -227,6 +228,7 @@ GGUF_BYTES_FOR_256 = {
 }  # fmt: skip
 
 
+@pytest.mark.skipif(not onnx.defs.has("DequantizePacked"), reason="this onnx lacks the operator")
 @slow_on_vulkan
 @pytest.mark.parametrize("name", GGUF_BYTES_FOR_256)
 def test_gguf_blocks_match_the_reference_of_onnx(name, device):

@@ -13,6 +13,8 @@ draw = Draw()
 @slow_on_vulkan
 @pytest.mark.parametrize("family", MAKERS)
 def test_random_nodes_match_onnx_runtime(device, family):
+    if family == "reduce":  # 1.30 gives an empty reduction the wrong shape
+        pytest.importorskip("onnxruntime", minversion="1.32")
     for seed in range(25):
         print("seed", seed)
         MAKERS[family](Dice(seed)).check(device)
