@@ -1,6 +1,6 @@
 // Kernels between the passes: fused, but with accesses still in the coordinates of their values.
 //
-//   survey -> fuse -> link -> lay out -> tidy loops -> join attention -> stages
+//   recompose -> survey -> fuse -> link -> lay out -> tidy loops -> join attention -> stages
 #ifndef PUMICE_PASSES_DRAFT_H
 #define PUMICE_PASSES_DRAFT_H
 
@@ -93,6 +93,14 @@ typedef struct pm_work {
     PM_LIST(pm_draft *) drafts; // consumers first
     PM_LIST(pm_buffer) buffers;
 } pm_work;
+
+// recompose.c: replaces `outputs` by equals whose long sorts, scans and scatters are made of
+// primitives that run in parallel. work->graph may become a larger graph.
+pumice_status pm_recompose(pm_work *work, pm_value *outputs, size_t output_count);
+
+// A bit for each axis of a scatter's updates along which two may be combined in one element.
+uint32_t pm_colliding_axes(pm_value scatter);
+bool pm_scatters_atomically(const pm_target *target, pm_value scatter);
 
 // split_long.c: replaces `outputs` by equals that have no reduction longer than target->max_row.
 // Fills work->values, and gives a bound on their ids.

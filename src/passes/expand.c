@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "ir/procedure.h"
 #include "passes/coordinates.h"
 
 static pm_draft_step *step_of(const pm_request *request)
@@ -275,10 +276,8 @@ static bool store_concat(pm_work *work, pm_value concat)
 static bool store_scatter(pm_work *work, pm_value scatter)
 {
     pm_value updates = scatter->sources[1];
-    uint32_t colliding = scatter->op == PM_OP_REPLACE ? 0 : UINT32_MAX;
-    for (int d = 0; d < scatter->shape.rank; d++)
-        if (scatter->indexing->from[d] >= 0)
-            colliding &= ~(1U << scatter->indexing->from[d]);
+    bool atomic = pm_scatters_atomically(work->target, scatter);
+    uint32_t colliding = atomic ? 0 : pm_colliding_axes(scatter);
     pm_place place;
     pm_draft *draft = new_draft(work, scatter, work->facts[scatter->id].buffer, &updates->shape,
                                 colliding, &place);
@@ -286,6 +285,7 @@ static bool store_scatter(pm_work *work, pm_value scatter)
         return false;
     draft->kernel.kind = PM_KERNEL_SCATTER;
     draft->kernel.combine = scatter->op;
+    draft->kernel.atomic = atomic;
     return ask(work, draft, updates, place) == 0 && note_origin(work, draft, scatter) &&
            index_place(work, draft, scatter, scatter->sources + 2, place, &draft->store) &&
            store_part(work, scatter, scatter->sources[0], 0, 0);
@@ -310,6 +310,35 @@ static bool store_ordered(pm_work *work, pm_value value)
                  root.place);
 }
 
+// A request at a flat place is never fused, and has its value stored row-major.
+static bool store_procedure(pm_work *work, pm_value value)
+{
+    pm_facts *facts = &work->facts[value->id];
+    pm_request root = {0};
+    root.draft = new_draft(work, value, facts->buffer, PM_SHAPE(1), 0, &root.place);
+    if (!root.draft || add_step(work, root.draft, value->type) != 0 ||
+        !note_origin(work, root.draft, value))
+        return false;
+    root.place.flat = root.draft->store.flat = facts->row_major = true;
+    root.draft->keep_fp32 = facts->exact = true;
+
+    int count = pm_read_sources(value);
+    pm_value sources[PM_MAX_PROCEDURE_SOURCES];
+    for (int s = 0; s < count; s++) {
+        for (sources[s] = value->sources[s]; sources[s]->kind == PM_RESHAPE;)
+            sources[s] = sources[s]->sources[0];
+        work->facts[sources[s]->id].exact = true;
+    }
+    pm_procedure_use use = pm_use_of(value);
+    pm_kernel *kernel = &root.draft->kernel;
+    kernel->kind = PM_KERNEL_PROCEDURE;
+    kernel->combine = count < value->source_count ? PM_OP_ADD : PM_OP_REPLACE;
+    kernel->procedure = pm_arena_copy(work->arena, &use, sizeof use);
+    return kernel->procedure &&
+           apply(work, &root, PM_STEP_PROCEDURE, PM_OP_REPLACE, sources, count, root.place) &&
+           (count == value->source_count || store_part(work, value, value->sources[count], 0, 0));
+}
+
 bool pm_expand_stored(pm_work *work, pm_value value)
 {
     pm_request root;
@@ -321,6 +350,8 @@ bool pm_expand_stored(pm_work *work, pm_value value)
     case PM_SCAN:
     case PM_SORT:
         return store_ordered(work, value);
+    case PM_PROCEDURE:
+        return store_procedure(work, value);
     default:
         return pm_start_draft(work, value, work->facts[value->id].buffer, &root) &&
                pm_expand(work, value, &root);

@@ -235,7 +235,7 @@ static pumice_status visit_constant(pm_work *work, pm_value value)
     if (facts->count == 1 && value->kind != PM_CONSTANT)
         PM_TRY(pm_evaluate(work->scratch, &value, 1, NULL, NULL, 0, &scalar, work->err));
     for (const pm_request *request = facts->requests; request; request = request->next) {
-        if (facts->count == 1) {
+        if (facts->count == 1 && !request->draft->kernel.procedure) {
             pm_step *step = &request->draft->steps.items[request->step].step;
             step->kind = PM_STEP_LITERAL;
             step->literal = pm_element_load(scalar.type, scalar.data, 0);

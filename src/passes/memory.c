@@ -17,7 +17,8 @@ static int compare_stages(const void *a, const void *b)
 static void place_kernel(pm_program *program, pm_kernel *kernel, int *ready)
 {
     int stored = kernel->store.buffer;
-    kernel->stage = kernel->kind == PM_KERNEL_SCATTER ? ready[stored] : 0;
+    kernel->stage =
+        kernel->kind == PM_KERNEL_SCATTER || kernel->combine != PM_OP_REPLACE ? ready[stored] : 0;
     const pm_access *loads[PM_MAX_LOADS];
     int count = pm_list_loads(kernel, loads);
     for (int i = 0; i < count; i++)

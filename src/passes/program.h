@@ -80,14 +80,15 @@ typedef struct pm_access {
 
 typedef enum pm_step_kind {
     PM_STEP_LITERAL,
-    PM_STEP_INDEX,    // the integer access->at
-    PM_STEP_INSIDE,   // a bool: whether all of access->bounds hold
-    PM_STEP_LOAD,     // from `access`, widened from the buffer's storage
-    PM_STEP_MAP,      // `op` over args
-    PM_STEP_REDUCE,   // `op` over args[0], across all the inner loops
-    PM_STEP_CONTRACT, // the sum of args[0] * args[1] across all the inner loops
-    PM_STEP_SCAN,     // the running `op` over args[0] along the inner loop
-    PM_STEP_SORT,     // the position of the next element in order of args[0] along the inner loop
+    PM_STEP_INDEX,     // the integer access->at
+    PM_STEP_INSIDE,    // a bool: whether all of access->bounds hold
+    PM_STEP_LOAD,      // from `access`, widened from the buffer's storage
+    PM_STEP_MAP,       // `op` over args
+    PM_STEP_REDUCE,    // `op` over args[0], across all the inner loops
+    PM_STEP_CONTRACT,  // the sum of args[0] * args[1] across all the inner loops
+    PM_STEP_SCAN,      // the running `op` over args[0] along the inner loop
+    PM_STEP_SORT,      // the position of the next element in order of args[0] along the inner loop
+    PM_STEP_PROCEDURE, // the kernel's procedure; args are loads that stand for whole buffers
 } pm_step_kind;
 
 typedef struct pm_step {

@@ -32,6 +32,7 @@ static pumice_status run_passes(pm_work *work, const pm_value *inputs, size_t in
     if (!outputs)
         return pm_out_of_memory(work->err);
     int id_end;
+    PM_TRY(pm_recompose(work, outputs, output_count));
     PM_TRY(pm_collect_values(work, outputs, output_count, &id_end));
     PM_TRY(pm_survey(work, id_end));
     PM_TRY(add_ports(work, inputs, input_count, PM_BUFFER_INPUT));

@@ -3,8 +3,11 @@
 #include <stdlib.h>
 
 #include "base/integers.h"
+#include "ir/procedure.h"
 #include "passes/constants.h"
+#include "vulkan/shaders/atomics.h"
 #include "vulkan/shaders/families.h"
+#include "vulkan/shaders/procedures.h"
 
 enum {
     // Raise it when a change to the templates or the cost models makes old tuning results stale.
@@ -90,6 +93,10 @@ pumice_status pm_vk_generate(pm_arena *arena, const pm_vk_context *context, cons
                              const pm_vk_variant *variant, pm_vk_shader *shader, pumice_error *err)
 {
     pm_writer w = pm_writer_make(arena, context, kernel, shader);
+    if (kernel->procedure)
+        return pm_write_procedure(&w, err);
+    if (kernel->atomic)
+        return pm_write_atomic_scatter(&w, err);
     return kernel->kind == PM_KERNEL_CONTRACT ? pm_write_product(&w, variant, err)
                                               : pm_write_rows(&w, variant, err);
 }
@@ -126,9 +133,9 @@ static pm_key hash_kernel(const pm_vk_context *context, const pm_kernel *kernel)
 {
     const pm_vk_capabilities *caps = context->caps;
     int64_t whole[16 + 2 * PM_MAX_LOOPS] = {
-        TUNING_VERSION,     context->specialise, caps->matrix_m, caps->matrix_quads,
-        caps->max_threads,  kernel->kind,        kernel->result, kernel->combine,
-        kernel->descending, kernel->kept,        kernel->narrow, kernel->twins};
+        TUNING_VERSION, context->specialise, caps->matrix_m,  caps->matrix_quads, caps->max_threads,
+        kernel->kind,   kernel->result,      kernel->combine, kernel->descending, kernel->kept,
+        kernel->narrow, kernel->twins,       kernel->atomic};
     for (int l = 0; l < kernel->loop_count; l++) {
         whole[16 + 2 * l] = kernel->loops[l].size;
         whole[17 + 2 * l] = kernel->loops[l].role;
@@ -138,6 +145,8 @@ static pm_key hash_kernel(const pm_vk_context *context, const pm_kernel *kernel)
                             whole, sizeof whole),
                     &kernel->store);
     key = hash_buffer(key, context, kernel->store.buffer);
+    if (kernel->procedure)
+        key = pm_hash(key, kernel->procedure, sizeof *kernel->procedure);
     for (int s = 0; s < kernel->step_count; s++) {
         const pm_step *step = &kernel->steps[s];
         const int64_t facts[] = {step->kind,    step->type,    step->op,       step->args[0],

@@ -1,0 +1,126 @@
+// Replaces the sorts, scans and scatters that would take too long in order.
+#include "base/error.h"
+#include "base/integers.h"
+#include "ir/parallel.h"
+#include "passes/draft.h"
+
+enum {
+    // A GPU combines this many updates in order in the time of one dispatch, or of several.
+    FEW_INTEGERS = 16,
+    FEW_FLOATS = 256,
+    // Floats also cost several passes over the result: one update in order for so many elements.
+    ELEMENTS_FOR_AN_UPDATE = 32768,
+    MOST_UPDATES_IN_ORDER = 32768,
+    // A CPU keeps the best few of a row in a heap, which is faster up to about this share.
+    HEAP_SHARE = 16,
+};
+
+uint32_t pm_colliding_axes(pm_value scatter)
+{
+    uint32_t colliding = scatter->op == PM_OP_REPLACE ? 0 : UINT32_MAX;
+    for (int d = 0; d < scatter->shape.rank; d++)
+        if (scatter->indexing->from[d] >= 0)
+            colliding &= ~(1U << scatter->indexing->from[d]);
+    return colliding;
+}
+
+// The most updates that can go to one element.
+static int64_t count_meeting(pm_value scatter)
+{
+    const pm_shape *updates = &scatter->sources[1]->shape;
+    int64_t count = 1;
+    for (int d = 0; d < updates->rank; d++)
+        count *= pm_colliding_axes(scatter) >> d & 1 ? updates->dims[d] : 1;
+    return count;
+}
+
+static bool is_crowded(const pm_target *target, pm_value scatter)
+{
+    return target->atomics && scatter->op != PM_OP_MUL &&
+           count_meeting(scatter) > (pm_type_is_float(scatter->type) ? FEW_FLOATS : FEW_INTEGERS);
+}
+
+bool pm_scatters_atomically(const pm_target *target, pm_value scatter)
+{
+    size_t bits = pumice_type_bits(scatter->type);
+    return is_crowded(target, scatter) && !pm_type_is_float(scatter->type) &&
+           (bits == 32 || (bits == 64 && scatter->op == PM_OP_ADD));
+}
+
+static bool is_slow(const pm_target *target, pm_value value)
+{
+    bool ordered = value->kind == PM_SORT || value->kind == PM_SCAN;
+    if (value->constant || (!ordered && value->kind != PM_SCATTER) ||
+        value->sources[0]->type == PUMICE_FLOAT64)
+        return false;
+    if (!ordered)
+        return is_crowded(target, value) && pm_type_is_float(value->type) &&
+               count_meeting(value) >
+                   pm_min(pm_count(value) / ELEMENTS_FOR_AN_UPDATE, MOST_UPDATES_IN_ORDER);
+    int64_t length = pm_dim(value->sources[0], value->axis);
+    bool keeps_many = value->kind == PM_SORT && pm_dim(value, value->axis) > length / HEAP_SHARE;
+    return length > PM_LONGEST_PLAIN_ROW && (target->atomics || keeps_many) &&
+           pm_count(value->sources[0]) / length <= INT32_MAX;
+}
+
+static pm_value compose(pm_builder *b, pm_value value)
+{
+    b->origin = value->origin;
+    b->keep_fp32 = true;
+    if (value->kind == PM_SCATTER)
+        return pm_parallel_scatter(b, value, count_meeting(value));
+    if (value->kind == PM_SCAN)
+        return pm_parallel_scan(b, value->op, value->sources[0], value->axis);
+    return pm_parallel_sort(b, value->sources[0], value->axis, value->descending,
+                            pm_dim(value, value->axis));
+}
+
+// The value itself, or a copy at the end of the graph if any of its sources has been replaced.
+static pm_value follow_sources(pm_work *work, pm_builder *b, pm_value value, const pm_value *now)
+{
+    bool changed = false;
+    for (int s = 0; s < value->source_count; s++)
+        changed |= now[value->sources[s]->id] != value->sources[s];
+    if (!changed)
+        return value;
+    pm_definition *copy = pm_arena_copy(work->scratch, value, sizeof *value);
+    pm_value *sources = PM_NEW(work->scratch, pm_value, (size_t)value->source_count);
+    if (!copy || !sources || !PM_PUSH(b->arena, &b->graph.values, (pm_value)copy)) {
+        pm_keep_status(b, pm_out_of_memory(b->err));
+        return pm_stand_in();
+    }
+    for (int s = 0; s < value->source_count; s++)
+        sources[s] = now[value->sources[s]->id];
+    copy->sources = sources;
+    copy->id = (int)b->graph.values.count - 1;
+    return copy;
+}
+
+pumice_status pm_recompose(pm_work *work, pm_value *outputs, size_t output_count)
+{
+    const pm_graph *old = work->graph;
+    size_t count = old->values.count, first = 0;
+    while (first < count && !is_slow(work->target, old->values.items[first]))
+        first++;
+    if (first == count)
+        return PUMICE_OK;
+
+    // The program may point to the constants that this makes.
+    pm_builder *b = PM_NEW(work->scratch, pm_builder, 1);
+    pm_value *now = PM_NEW(work->scratch, pm_value, count);
+    if (!b || !now)
+        return pm_out_of_memory(work->err);
+    *b = pm_builder_make(work->arena, work->err);
+    b->graph = *old;
+    b->graph.values.capacity = count; // so the first new value moves the list
+    for (size_t id = 0; id < count && !pm_failed(b); id++) {
+        now[id] = follow_sources(work, b, old->values.items[id], now);
+        if (is_slow(work->target, now[id]))
+            now[id] = compose(b, now[id]);
+    }
+    PM_TRY(b->status);
+    for (size_t o = 0; o < output_count; o++)
+        outputs[o] = now[outputs[o]->id];
+    work->graph = &b->graph;
+    return PUMICE_OK;
+}
