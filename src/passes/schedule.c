@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "passes/draft.h"
+#include "passes/quantised.h"
 
 static pumice_status add_ports(pm_work *work, const pm_value *values, size_t count,
                                pm_buffer_kind kind)
@@ -31,6 +32,8 @@ static pumice_status run_passes(pm_work *work, const pm_value *inputs, size_t in
         pm_arena_copy(work->scratch, given_outputs, output_count * sizeof(pm_value));
     if (!outputs)
         return pm_out_of_memory(work->err);
+    if (work->target->integer_products)
+        PM_TRY(pm_use_integers(work, outputs, output_count));
     int id_end;
     PM_TRY(pm_recompose(work, outputs, output_count));
     PM_TRY(pm_collect_values(work, outputs, output_count, &id_end));
