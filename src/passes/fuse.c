@@ -16,6 +16,7 @@ enum {
     // Reuse from which copying an input pays: to make its depth contiguous, or to halve its bytes.
     REUSE_TO_REORDER = 4,
     REUSE_TO_NARROW = 64,
+    FEWEST_TO_REORDER = 8,
 };
 
 static bool same_place(const pm_place *a, const pm_place *b, int rank)
@@ -260,6 +261,10 @@ static bool wants_conversion(const pm_work *work, pm_value input, const pm_reque
     int depth = pm_last_loop(kernel, PM_LOOP_INNER), last = input->shape.rank - 1;
     while (last > 0 && input->shape.dims[last] == 1)
         last--;
+    // Padding is staged anyway, and a few channels are too short a run to be worth a pass.
+    if (work->target->stages_operands && request->place.guard &&
+        kernel->loops[depth].size < FEWEST_TO_REORDER)
+        return false;
     // A plain matrix can be read either way round, but a window cannot.
     uint32_t moving = pm_linear_loops(&request->place.at[last]);
     return times >= REUSE_TO_REORDER && moving & pm_role_loops(kernel, PM_LOOP_INNER) &&
