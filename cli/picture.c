@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <libexif/exif-data.h>
 #include <png.h>
@@ -12,14 +13,13 @@ enum {
     MAX_PIXELS = 1 << 28
 };
 
-static bool make_picture(extent size, int pixel_bytes, cli_picture *out, pumice_error *error)
+static bool make_picture(extent size, cli_picture *out, pumice_error *error)
 {
     if (size.width < 1 || size.height < 1 || size.width > MAX_PIXELS / size.height)
         return fail(error, "a picture must have 1 to %d pixels, not %" PRId64 "x%" PRId64,
                     MAX_PIXELS, size.width, size.height);
-    *out =
-        (cli_picture){allocate((size_t)(size.width * size.height), (size_t)pixel_bytes),
-                      .x_stride = pixel_bytes, .y_stride = size.width * pixel_bytes, .size = size};
+    *out = (cli_picture){allocate((size_t)(size.width * size.height), 3), .x_stride = 3,
+                         .y_stride = size.width * 3, .size = size};
     return true;
 }
 
@@ -45,9 +45,9 @@ static void turn_upright(cli_picture *picture, int exif_orientation)
         (*step == 'm' ? mirror : transpose)(picture);
 }
 
-static int orientation_of(file_content jpeg)
+static int orientation_of(file_content jpeg_or_exif)
 {
-    ExifData *exif = exif_data_new_from_data(jpeg.data, (unsigned)jpeg.size);
+    ExifData *exif = exif_data_new_from_data(jpeg_or_exif.data, (unsigned)jpeg_or_exif.size);
     if (!exif)
         return 1;
     const ExifEntry *tag = exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
@@ -57,43 +57,100 @@ static int orientation_of(file_content jpeg)
     return orientation;
 }
 
+static bool read_jpeg(tjhandle decoder, file_content jpeg, cli_picture *out, pumice_error *error)
+{
+    int width = 0, height = 0, sampling, colours;
+    if (tjDecompressHeader3(decoder, jpeg.data, jpeg.size, &width, &height, &sampling, &colours))
+        return fail(error, "%s", tjGetErrorStr2(decoder));
+    // Some versions of TurboJPEG report a file that ends within its tables as an empty picture.
+    if (width == 0)
+        return fail(error, "it ends before its picture begins");
+    if (colours == TJCS_CMYK || colours == TJCS_YCCK)
+        return fail(error, "its colours are CMYK: save it as RGB");
+    if (!make_picture((extent){width, height}, out, error))
+        return false;
+    if (tjDecompress2(decoder, jpeg.data, jpeg.size, out->memory, width, 0, height, TJPF_RGB,
+                      TJFLAG_ACCURATEDCT | TJFLAG_STOPONWARNING))
+        return fail(error, "%s", tjGetErrorStr2(decoder));
+    turn_upright(out, orientation_of(jpeg));
+    return true;
+}
+
 static bool decode_jpeg(file_content jpeg, cli_picture *out, pumice_error *error)
 {
     tjhandle decoder = tjInitDecompress();
-    int width = 0, height = 0, sampling, colours;
-    int status =
-        tjDecompressHeader3(decoder, jpeg.data, jpeg.size, &width, &height, &sampling, &colours);
-    // Some versions of TurboJPEG report a file that ends within its tables as an empty picture.
-    if (status == 0 && width == 0) {
-        tjDestroy(decoder);
-        return fail(error, "cannot decode the JPEG: it ends before its picture begins");
-    }
-    bool ok = status == 0 && make_picture((extent){width, height}, 3, out, error);
-    if (ok)
-        status = tjDecompress2(decoder, jpeg.data, jpeg.size, out->memory, width, 0, height,
-                               TJPF_RGB, TJFLAG_ACCURATEDCT | TJFLAG_STOPONWARNING);
-    if (status != 0)
-        ok = fail(error, "cannot decode the JPEG: %s", tjGetErrorStr2(decoder));
+    bool ok = read_jpeg(decoder, jpeg, out, error);
     tjDestroy(decoder);
-    if (ok)
-        turn_upright(out, orientation_of(jpeg));
-    return ok;
+    return ok || fail_in(error, "cannot decode the JPEG");
 }
 
-static bool decode_png(file_content png, cli_picture *out, pumice_error *error)
+static void take_png_bytes(png_struct *png, png_byte *to, size_t size)
 {
-    png_image image = {.version = PNG_IMAGE_VERSION};
-    if (png_image_begin_read_from_memory(&image, png.data, png.size)) {
-        image.format = PNG_FORMAT_RGBA;
-        image.flags |= PNG_IMAGE_FLAG_16BIT_sRGB; // or 16-bit samples count as linear light
-        if (!make_picture((extent){image.width, image.height}, 4, out, error)) {
-            png_image_free(&image);
-            return false;
-        }
-        if (png_image_finish_read(&image, NULL, out->memory, 0, NULL))
-            return true;
-    }
-    return fail(error, "cannot decode the PNG: %s", image.message);
+    file_content *rest = png_get_io_ptr(png);
+    if (size > rest->size)
+        png_error(png, "it is cut short");
+    memcpy(to, rest->data, size);
+    rest->data += size;
+    rest->size -= size;
+}
+
+static void report_png_error(png_struct *png, const char *message)
+{
+    fail(png_get_error_ptr(png), "%s", message);
+    png_longjmp(png, 1);
+}
+
+static void ignore_png_warning(png_struct *png, const char *message)
+{
+    (void)png;
+    (void)message;
+}
+
+static int orientation_of_png(png_struct *png, png_info *info)
+{
+    static const char header[6] = "Exif"; // which libexif expects, and a PNG leaves out
+    png_byte *tags;
+    png_uint_32 size;
+    if (!png_get_eXIf_1(png, info, &size, &tags))
+        return 1;
+    file_content exif = {allocate(sizeof header + size, 1), sizeof header + size};
+    memcpy(exif.data, header, sizeof header);
+    memcpy(exif.data + sizeof header, tags, size);
+    int orientation = orientation_of(exif);
+    free(exif.data);
+    return orientation;
+}
+
+// libpng's one-call reader will not do: it corrects gamma, which the libraries that models are
+// trained with do not, and some versions garble an interlaced file of 16 bits.
+static bool read_png(png_struct *png, png_info *info, cli_picture *out, pumice_error *error)
+{
+    if (setjmp(png_jmpbuf(png)))
+        return false;
+    png_read_info(png, info);
+    extent size = {png_get_image_width(png, info), png_get_image_height(png, info)};
+    if (!make_picture(size, out, error))
+        return false;
+    png_set_expand(png);
+    png_set_scale_16(png);
+    png_set_gray_to_rgb(png);
+    png_set_strip_alpha(png);
+    for (int passes = png_set_interlace_handling(png); passes > 0; passes--)
+        for (int64_t y = 0; y < size.height; y++)
+            png_read_row(png, pixel_at(out, 0, y), NULL);
+    turn_upright(out, orientation_of_png(png, info));
+    return true;
+}
+
+static bool decode_png(file_content content, cli_picture *out, pumice_error *error)
+{
+    png_struct *png =
+        png_create_read_struct(PNG_LIBPNG_VER_STRING, error, report_png_error, ignore_png_warning);
+    png_info *info = png_create_info_struct(png);
+    png_set_read_fn(png, &content, take_png_bytes);
+    bool ok = info ? read_png(png, info, out, error) : fail(error, "out of memory");
+    png_destroy_read_struct(&png, &info, NULL);
+    return ok || fail_in(error, "cannot decode the PNG");
 }
 
 bool decode_picture(file_content content, cli_picture *out, pumice_error *error)
@@ -134,7 +191,7 @@ static void sample_row(const cli_picture *from, int64_t y, double centre, double
 static bool resize_rows_and_transpose(cli_picture *from, int64_t width, pumice_error *error)
 {
     cli_picture to;
-    if (!make_picture((extent){width, from->size.height}, 3, &to, error))
+    if (!make_picture((extent){width, from->size.height}, &to, error))
         return false;
     double step = (double)from->size.width / (double)width;
     for (int64_t y = 0; y < to.size.height; y++)
