@@ -91,5 +91,7 @@ pumice_status pm_read_tensor_proto(pm_arena *arena, const void *data, size_t byt
     *array = pm_onnx_read_tensor(&r, message);
     if (name)
         *name = pm_keep_string(&r, pm_onnx_tensor_name(&r, message));
-    return finish(&r);
+    pumice_status status = finish(&r);
+    const char *impostor = status == PUMICE_INVALID_MODEL ? pm_recognise_impostor(message) : NULL;
+    return impostor ? pm_fail(err, status, "the data is %s", impostor) : status;
 }

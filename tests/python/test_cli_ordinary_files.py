@@ -114,7 +114,7 @@ def test_a_model_and_its_weights_under_names_with_spaces_and_accents(command, tm
 
 
 @pytest.mark.parametrize(("content", "cause"), [(POINTER, "Git LFS"), (PAGE, "web page")])
-@pytest.mark.parametrize("name", ["model.onnx"])
+@pytest.mark.parametrize("name", ["model.onnx", "x.npy"])
 def test_a_download_that_went_wrong_is_named(command, tmp_path, name, content, cause):
     model = save_identity(tmp_path, [1])
     np.save(tmp_path / "x.npy", np.float32([1]))
