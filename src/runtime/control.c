@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "runtime/differentiate.h"
+
 static const pm_model_graph *subgraph(const pm_control_node *control, const char *name)
 {
     const pm_attribute *attribute =
@@ -238,7 +240,7 @@ static void lower_iterations(const pm_control_node *control, pm_iteration loop,
         if (loop.condition->constant && !pm_read_integer(b, loop.condition))
             break;
         if (!should_unroll(walk, &loop)) {
-            walk->iterate(walk, &loop);
+            pm_iterate_without_gradient(walk, &loop);
             break;
         }
         unroll_once(control, &loop, parts);
@@ -380,10 +382,11 @@ static void lower_scan(const pm_control_node *control)
 /* ---- The table ---- */
 
 static const pm_control controls[] = {
-    {"If", 1, lower_if},
-    {"Loop", 1, lower_loop},
-    {"Scan", 8, lower_scan},
-    {"SequenceMap", 17, lower_sequence_map},
+    {"Gradient", 1, pm_lower_gradient, PM_TRAINING_DOMAIN},
+    {"If", 1, lower_if, ""},
+    {"Loop", 1, lower_loop, ""},
+    {"Scan", 8, lower_scan, ""},
+    {"SequenceMap", 17, lower_sequence_map, ""},
 };
 
 const pm_control *pm_control_at(size_t index)
@@ -393,8 +396,9 @@ const pm_control *pm_control_at(size_t index)
 
 const pm_control *pm_find_control(const pm_model_node *node)
 {
-    for (size_t i = 0; !node->domain[0] && i < PM_COUNT(controls); i++) {
-        if (strcmp(node->op_type, controls[i].name) == 0 && node->opset >= controls[i].since)
+    for (size_t i = 0; i < PM_COUNT(controls); i++) {
+        if (strcmp(node->op_type, controls[i].name) == 0 && node->opset >= controls[i].since &&
+            strcmp(node->domain, controls[i].domain) == 0)
             return &controls[i];
     }
     return NULL;

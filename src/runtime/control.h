@@ -20,6 +20,7 @@ typedef struct pm_control {
     const char *name;
     int since;
     void (*lower)(const pm_control_node *control);
+    const char *domain;
 } pm_control;
 
 // NULL for any other operator, and past the last one.

@@ -18,6 +18,8 @@ void pumice_operator_list(void (*visit)(void *user, const pumice_operator_info *
                 visit(user, &(pumice_operator_info){family->domain, row->name, row->since});
         }
     }
-    for (size_t i = 0; pm_control_at(i); i++)
-        visit(user, &(pumice_operator_info){"", pm_control_at(i)->name, pm_control_at(i)->since});
+    for (size_t i = 0; pm_control_at(i); i++) {
+        const pm_control *control = pm_control_at(i);
+        visit(user, &(pumice_operator_info){control->domain, control->name, control->since});
+    }
 }

@@ -1,7 +1,8 @@
 #include "runtime/walk.h"
 
 #include "formats/reader.h"
-#include "runtime/control.h"
+#include "ir/gradient.h"
+#include "runtime/differentiate.h"
 
 const char *pm_node_name(const pm_model_graph *graph, const pm_model_node *node)
 {
@@ -39,10 +40,16 @@ static void note_use(size_t *needed_until, int id, size_t position)
         needed_until[id] = position + 1;
 }
 
-static bool is_needed(const size_t *needed_until, const pm_model_node *node)
+static bool is_given(const pm_operand *given, int id)
+{
+    return given && given[id].kind != PM_OPERAND_ABSENT;
+}
+
+bool pm_is_needed(const size_t *needed_until, const pm_operand *given, const pm_model_node *node)
 {
     for (size_t i = 0; i < node->output_count; i++) {
-        if (node->outputs[i] != PM_NO_VALUE && needed_until[node->outputs[i]])
+        int id = node->outputs[i];
+        if (id != PM_NO_VALUE && needed_until[id] && !is_given(given, id))
             return true;
     }
     return false;
@@ -65,7 +72,7 @@ void pm_find_uses(const pm_graph_call *call, size_t *needed_until)
 
     for (size_t position = graph->node_count; position-- > 0;) {
         const pm_model_node *node = &graph->nodes[position];
-        if (!is_needed(needed_until, node))
+        if (!pm_is_needed(needed_until, call->given, node))
             continue;
         for (size_t i = 0; i < node->input_count; i++)
             note_use(needed_until, node->inputs[i], position);
@@ -90,8 +97,13 @@ void pm_walk_keep(pm_walk *walk, const pm_frame *frame, pm_operand operand)
 
 static void bind(pm_walk *walk, pm_frame *frame, int id, pm_operand operand)
 {
-    if (id == PM_NO_VALUE)
-        return;
+    if (id == PM_NO_VALUE || frame->values[id].kind != PM_OPERAND_ABSENT)
+        return; // left out, or given
+    if (frame->variables && frame->variables[id] && operand.kind == PM_OPERAND_TENSOR) {
+        // Outside any node, each input is a value of its own already.
+        if (walk->node || operand.tensor->kind != PM_INPUT)
+            operand.tensor = pm_variable(&walk->builder, operand.tensor);
+    }
     frame->values[id] = operand;
     add_binding(walk, frame, operand, frame->needed_until[id]);
 }
@@ -209,9 +221,12 @@ static pm_frame *open_frame(pm_walk *walk, const pm_graph_call *call)
     size_t *needed_until = PM_BUILDER_NEW(b, size_t, graph->value_count);
     if (!frame || !values || !needed_until)
         return NULL;
-    *frame = (pm_frame){graph, call->scope, values, needed_until, 0};
+    *frame = (pm_frame){graph, call->scope, values, needed_until, 0, call->given};
     pm_find_uses(call, needed_until);
+    frame->variables = pm_find_variables(walk, frame);
 
+    for (size_t id = 0; call->given && id < graph->value_count; id++)
+        bind(walk, frame, (int)id, call->given[id]);
     for (size_t i = 0; i < call->input_count; i++)
         bind(walk, frame, graph->inputs[i].value, call->inputs[i]);
     for (size_t i = 0; call->captures && i < graph->capture_count; i++)
@@ -219,7 +234,7 @@ static pm_frame *open_frame(pm_walk *walk, const pm_graph_call *call)
     for (size_t i = 0; i < graph->weight_count; i++) {
         const pm_model_weight *weight = &graph->weights[i];
         if (needed_until[weight->value])
-            values[weight->value] = pm_tensor_operand(pm_weights(b, &weight->array));
+            bind(walk, frame, weight->value, pm_tensor_operand(pm_weights(b, &weight->array)));
     }
     return pm_failed(b) ? NULL : frame;
 }
@@ -237,7 +252,7 @@ void pm_walk_graph(pm_walk *walk, const pm_graph_call *call, pm_operand *outputs
     const pm_meaning *meanings = pm_meanings(walk->inventory, call->graph);
     for (; frame->position < frame->graph->node_count; frame->position++) {
         const pm_model_node *node = &frame->graph->nodes[frame->position];
-        if (is_needed(frame->needed_until, node))
+        if (pm_is_needed(frame->needed_until, frame->given, node))
             lower_node(walk, frame, node, &meanings[frame->position]);
         if (pm_failed(b)) {
             pm_fail_in_node(b->err, b->status, node);

@@ -11,6 +11,7 @@ typedef struct pm_scope {
     const pm_attribute *attributes; // what references stand for: the call's, then the defaults
     size_t attribute_count;
     bool keep_fp32;
+    int gradient_levels; // Gradient nodes that are lowering the graph again
 } pm_scope;
 
 // One graph while it is lowered.
@@ -20,7 +21,9 @@ typedef struct pm_frame {
     pm_operand *values; // by id
     // By id: 1 + the last node that reads the value, with the outputs read after all; 0 if unused.
     size_t *needed_until;
-    size_t position; // the node being lowered; SIZE_MAX once the graph is done
+    size_t position;         // the node being lowered; SIZE_MAX once the graph is done
+    const pm_operand *given; // the call's
+    const bool *variables;   // see pm_find_variables
 } pm_frame;
 
 // An operand that is needed while its frame's position is below `until`.
@@ -52,6 +55,8 @@ typedef struct pm_graph_call {
     const pm_operand *captures;
     const int *output_ids; // NULL: the graph's own outputs
     size_t output_count;
+    // By id, or NULL. One that is not absent takes the place of whatever defines the value.
+    const pm_operand *given;
 } pm_graph_call;
 
 // Lowers the nodes that the outputs need. A failure stays in the builder, and names its node.
@@ -59,6 +64,9 @@ void pm_walk_graph(pm_walk *walk, const pm_graph_call *call, pm_operand *outputs
 
 // Fills a frame's `needed_until`, which starts zeroed.
 void pm_find_uses(const pm_graph_call *call, size_t *needed_until);
+
+// Whether the node has an output that is used, and is not given.
+bool pm_is_needed(const size_t *needed_until, const pm_operand *given, const pm_model_node *node);
 
 // Notes that an operand is needed until the frame's current node is done.
 void pm_walk_keep(pm_walk *walk, const pm_frame *frame, pm_operand operand);
