@@ -1,0 +1,249 @@
+#include "runtime/training/step.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "ir/operation.h"
+#include "runtime/builder/draft.h"
+#include "runtime/differentiate.h"
+
+enum {
+    IGNORED_TARGET = -100, // as in PyTorch
+    NORM_OUTPUTS = 3,
+};
+
+#define INTEGER(name, value) ((pumice_attribute){name, &(int64_t){value}, 1, PUMICE_ATTRIBUTE_INT})
+#define NUMBER(name, value) ((pumice_attribute){name, &(float){value}, 1, PUMICE_ATTRIBUTE_FLOAT})
+
+pumice_value pumice_builder_gradient(pumice_builder *builder, pumice_value y,
+                                     const pumice_value *xs, size_t count, pumice_value *gradients)
+{
+    const char **names = NULL;
+    if (pm_draft_open(builder) && pm_draft_require(builder, xs, "xs")) {
+        pm_within_limit(&builder->reader, count, PM_MAX_VALUES, "values");
+        names = PM_SCRATCH(&builder->reader, const char *, count);
+    }
+    bool known = count > 0 && pumice_builder_name(builder, y);
+    for (size_t i = 0; names && i < count; i++) {
+        names[i] = pumice_builder_name(builder, xs[i]);
+        known = known && names[i];
+    }
+    if (names && !known)
+        pm_misuse(builder, "a gradient needs a value of this builder as y, and one or more as xs");
+    if (!names || !known) {
+        for (size_t i = 0; gradients && i < count; i++)
+            gradients[i] = 0;
+        return 0;
+    }
+    pumice_attribute attributes[] = {
+        {"xs", (const void *)names, (uint32_t)count, PUMICE_ATTRIBUTE_STRINGS},
+        {"y", pumice_builder_name(builder, y), 1, PUMICE_ATTRIBUTE_STRING}};
+    pumice_node node = PUMICE_NODE(.op_type = "Gradient", .domain = PM_TRAINING_DOMAIN,
+                                   .inputs = xs, .input_count = count, .attributes = attributes,
+                                   .attribute_count = PM_COUNT(attributes), .output_count = count);
+    return pumice_builder_node(builder, &node, gradients);
+}
+
+/* ---- States ---- */
+
+static size_t moment_count(const pumice_trainer_options *options)
+{
+    return options->optimiser == PUMICE_OPTIMISER_ADAM ? 2 : 1;
+}
+
+size_t pm_state_count(const pm_trained *trained, const pumice_trainer_options *options)
+{
+    return trained->weights.count + moment_count(options) * trained->gradient_count;
+}
+
+const pm_model_weight *pm_state_weight(const pm_trained *trained, size_t state)
+{
+    size_t count = trained->weights.count;
+    return trained->weights
+        .items[state < count ? state : (state - count) % trained->gradient_count];
+}
+
+/* ---- The graph ---- */
+
+typedef struct step {
+    pumice_builder *b;
+    pumice_model *model;
+    const pm_trained *trained;
+    const pumice_trainer_options *options;
+    pumice_value *states, *next_states;
+} step;
+
+// Gives the value a name that the trained model is unlikely to have, so that its own keep theirs.
+static const char *own_name(const step *s, const char *what, size_t number)
+{
+    const char *name = pm_arena_printf(&s->b->reader.scratch, "training/%s%zu", what, number);
+    return pm_allocated(&s->b->reader, name) ? name : "";
+}
+
+static pumice_value apply_with(const step *s, const char *op_type, const pumice_value *inputs,
+                               size_t count, pumice_attribute attribute)
+{
+    const char *name = own_name(s, op_type, s->b->names.count);
+    pumice_node node =
+        PUMICE_NODE(.op_type = op_type, .inputs = inputs, .input_count = count,
+                    .attributes = &attribute, .attribute_count = 1, .output_names = &name);
+    return pumice_builder_node(s->b, &node, NULL);
+}
+
+static pumice_value cast(const step *s, pumice_value x, pumice_type type)
+{
+    return apply_with(s, "Cast", &x, 1, INTEGER("to", type));
+}
+
+// Narrow weights are kept as float32, or small steps would round away.
+static void add_states(const step *s)
+{
+    for (size_t i = 0; i < pm_state_count(s->trained, s->options); i++) {
+        const pm_model_weight *weight = pm_state_weight(s->trained, i);
+        const pm_array *array = &weight->array;
+        const char *name = i < s->trained->weights.count
+                               ? s->model->content.graph.value_names[weight->value]
+                               : own_name(s, "moment", i);
+        s->states[i] = pumice_builder_input(s->b, name, pm_computed_type(array->type),
+                                            array->shape.dims, array->shape.rank);
+    }
+}
+
+// Puts a batch norm of the draft in training mode, and takes its new running statistics.
+static void train_norm(const step *s, size_t place, size_t first_state)
+{
+    pm_reader *r = &s->b->reader;
+    const pm_model_node old = s->b->nodes.items[place];
+    pm_attribute *attributes = PM_KEEP(r, pm_attribute, 1 + old.attribute_count);
+    int *outputs = PM_KEEP(r, int, NORM_OUTPUTS);
+    if (!attributes || !outputs)
+        return;
+    static const int64_t yes = 1;
+    size_t count = 0;
+    attributes[count++] = (pm_attribute){"training_mode", NULL, PM_ATTRIBUTE_INT, 1, .ints = &yes};
+    for (size_t i = 0; i < old.attribute_count; i++)
+        if (strcmp(old.attributes[i].name, attributes[0].name) != 0)
+            attributes[count++] = old.attributes[i];
+    for (size_t i = 0; i < NORM_OUTPUTS; i++) {
+        bool named = i < old.output_count && old.outputs[i] != PM_NO_VALUE;
+        outputs[i] = named ? old.outputs[i] : pm_draft_define_like(s->b, "training/statistic");
+    }
+    pm_model_node *node = &s->b->nodes.items[place];
+    node->attributes = attributes;
+    node->attribute_count = count;
+    node->outputs = outputs;
+    node->output_count = NORM_OUTPUTS;
+    for (size_t i = 1; i < NORM_OUTPUTS; i++) {
+        size_t state = first_state + i - 1;
+        pumice_type type = pm_computed_type(pm_state_weight(s->trained, state)->array.type);
+        s->next_states[state] = cast(s, outputs[i] + 1, type);
+    }
+}
+
+// Gives the value that the loss is taken of.
+static pumice_value add_forward(const step *s)
+{
+    const pm_trained *trained = s->trained;
+    const char *const *value_names = s->model->content.graph.value_names;
+    const char **names = PM_SCRATCH(&s->b->reader, const char *, trained->weights.count);
+    pumice_value *values = PM_SCRATCH(&s->b->reader, pumice_value, trained->weights.count);
+    if (!names || !values)
+        return 0;
+    for (size_t i = 0; i < trained->weights.count; i++) {
+        const pm_model_weight *weight = trained->weights.items[i];
+        bool narrow = pm_computed_type(weight->array.type) != weight->array.type;
+        names[i] = value_names[weight->value];
+        values[i] = narrow ? cast(s, s->states[i], weight->array.type) : s->states[i];
+    }
+    size_t first_node = s->b->nodes.count;
+    pumice_call_options options = PUMICE_CALL_OPTIONS(.input_names = names);
+    pumice_builder_call(s->b, s->model, values, trained->weights.count, &options, NULL);
+    for (size_t k = 0; k < trained->norms.count && pm_draft_open(s->b); k++)
+        train_norm(s, first_node + trained->norms.items[k], trained->gradient_count + 2 * k);
+    return pumice_builder_find(s->b, value_names[trained->result]);
+}
+
+static pumice_value add_targets(const step *s, pumice_value y)
+{
+    pumice_value_info info = {.rank = -1, .type = PUMICE_INT64};
+    if (s->options->loss == PUMICE_LOSS_SQUARED_ERROR) {
+        const pm_declaration *declared = y ? s->b->declared.items[y - 1] : NULL;
+        info = declared ? declared->info : (pumice_value_info){.rank = -1};
+        info.type = info.type ? info.type : PUMICE_FLOAT32;
+    }
+    const char *name = pumice_builder_find(s->b, "targets") ? NULL : "targets";
+    return pumice_builder_input(s->b, name, info.type, info.shape, info.rank);
+}
+
+static pumice_value add_loss(const step *s, pumice_value y)
+{
+    pumice_value terms = cast(s, y, PUMICE_FLOAT32);
+    if (s->options->loss == PUMICE_LOSS_CROSS_ENTROPY) {
+        pumice_value inputs[] = {terms, add_targets(s, y)};
+        return apply_with(s, "SoftmaxCrossEntropyLoss", inputs, 2,
+                          INTEGER("ignore_index", IGNORED_TARGET));
+    }
+    if (s->options->loss == PUMICE_LOSS_SQUARED_ERROR) {
+        // The reshape refuses targets that would only broadcast.
+        pumice_value targets = cast(s, add_targets(s, y), PUMICE_FLOAT32);
+        targets = PUMICE_APPLY(s->b, "Reshape", targets, PUMICE_APPLY(s->b, "Shape", terms));
+        pumice_value error = PUMICE_APPLY(s->b, "Sub", terms, targets);
+        terms = PUMICE_APPLY(s->b, "Mul", error, error);
+    }
+    return apply_with(s, "ReduceMean", &terms, 1, INTEGER("keepdims", 0));
+}
+
+// The step's number is given as 0, which leaves Adam's correction of its bias to the rate.
+static void add_optimiser(const step *s, pumice_value rate, pumice_value loss)
+{
+    const pumice_trainer_options *options = s->options;
+    size_t count = s->trained->gradient_count, moments = moment_count(options) * count;
+    size_t first_moment = s->trained->weights.count;
+    pumice_value *inputs = PM_SCRATCH(&s->b->reader, pumice_value, 2 + 2 * count + moments);
+    pumice_value *outputs = PM_SCRATCH(&s->b->reader, pumice_value, count + moments);
+    if (!inputs || !outputs)
+        return;
+    inputs[0] = rate;
+    inputs[1] = pumice_builder_constant(s->b, NULL, PUMICE_INT64, NULL, 0, &(int64_t){0});
+    memcpy(inputs + 2, s->states, count * sizeof *inputs);
+    pumice_builder_gradient(s->b, loss, s->states, count, inputs + 2 + count);
+    memcpy(inputs + 2 + 2 * count, s->states + first_moment, moments * sizeof *inputs);
+
+    bool adam = options->optimiser == PUMICE_OPTIMISER_ADAM;
+    pumice_attribute attributes[] = {
+        NUMBER("norm_coefficient", options->weight_decay), NUMBER("alpha", options->momentum),
+        NUMBER("beta", adam ? options->square_decay : 1), NUMBER("epsilon", options->epsilon)};
+    pumice_node node =
+        PUMICE_NODE(.op_type = adam ? "Adam" : "Momentum", .domain = PM_TRAINING_DOMAIN,
+                    .name = "optimiser", .inputs = inputs, .input_count = 2 + 2 * count + moments,
+                    .attributes = attributes, .attribute_count = PM_COUNT(attributes) - !adam,
+                    .output_count = count + moments);
+    pumice_builder_node(s->b, &node, outputs);
+    memcpy(s->next_states, outputs, count * sizeof *outputs);
+    memcpy(s->next_states + first_moment, outputs + count, moments * sizeof *outputs);
+}
+
+pumice_status pm_build_step(pumice_model *model, const pm_trained *trained,
+                            const pumice_trainer_options *options,
+                            const pumice_allocator *allocator, pumice_model **out,
+                            pumice_error *err)
+{
+    step s = {NULL, model, trained, options};
+    pumice_builder_options builder_options = PUMICE_BUILDER_OPTIONS(.allocator = allocator);
+    PM_TRY(pumice_builder_create(&builder_options, &s.b, err));
+    size_t count = pm_state_count(trained, options);
+    s.states = PM_SCRATCH(&s.b->reader, pumice_value, count);
+    s.next_states = PM_SCRATCH(&s.b->reader, pumice_value, count);
+    if (s.states && s.next_states) {
+        add_states(&s);
+        pumice_value rate = pumice_builder_input(s.b, "training/rate", PUMICE_FLOAT32, NULL, 0);
+        pumice_value loss = add_loss(&s, add_forward(&s));
+        add_optimiser(&s, rate, loss);
+        for (size_t i = 0; i < count; i++)
+            pumice_builder_output(s.b, NULL, s.next_states[i]);
+        pumice_builder_output(s.b, NULL, loss);
+    }
+    pumice_status status = pumice_builder_finish(s.b, out, err);
+    pumice_builder_free(s.b);
+    return status;
+}
