@@ -311,11 +311,13 @@ pumice_status pm_place_values(pm_placement *placement, const pm_wanted_list *wan
     pumice_session *session = placement->run->session;
     pm_piece piece;
     PM_TRY(pm_cut_piece(placement->ledger, wanted->items, wanted->count, &piece));
-    if (placement->bookkeeping)
+    // A size must be exact, and a GPU's division is not. Nor is it worth a trip there.
+    if (placement->bookkeeping && placement->segment->ending == PM_END_READ)
         return place_on_cpu(placement, &piece, wanted->items,
                             "a few numbers that the host needs next");
 
-    PM_TRY(settle(session, &piece, placement->run->err));
+    if (!placement->bookkeeping)
+        PM_TRY(settle(session, &piece, placement->run->err));
     return session->gpu ? place_on_gpu(placement, &piece, wanted->items, 0)
                         : place_on_cpu(placement, &piece, wanted->items, NULL);
 }

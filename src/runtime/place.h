@@ -9,7 +9,7 @@ typedef struct pm_placement {
     pm_ledger *ledger;
     pm_segment *segment; // receives the launches
     bool specialise;
-    bool bookkeeping;  // so little, and needed so soon, that it stays on the CPU
+    bool bookkeeping;  // a little arithmetic on what the host has, which settles no device
     bool ahead;        // see pm_trace_ahead
     size_t cell_count; // grows by cells that only this segment uses
 } pm_placement;

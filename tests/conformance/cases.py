@@ -25,11 +25,27 @@ ORDINARY_TYPES = {
     TensorProto.UINT8,
 }
 
+PLANNED = "a few numbers that the host needs next"
+
+# The inputs whose elements decide a shape or a path, by the standard's text of each operator.
+DECIDING_INPUTS = {
+    "ConstantOfShape": slice(0, 1),
+    "Expand": slice(1, 2),
+    "If": slice(0, 1),
+    "Loop": slice(0, 2),
+    "Pad": slice(1, None, 2),
+    "Range": slice(0, 3),
+    "Reshape": slice(1, 2),
+    "Slice": slice(1, 5),
+    "Split": slice(1, 2),
+}
+
 
 @dataclass(frozen=True)
 class Outcome:
     failure: str | None = None
     fallbacks: frozenset[str] = frozenset()  # why parts of it left the device
+    planned: frozenset[str] = frozenset()  # the nodes that the host worked out for the planner
 
 
 @functools.cache
@@ -47,6 +63,38 @@ def is_ordinary(case):
 
 def has_newest_opset(case):
     return any(opset.version == onnx.defs.onnx_opset_version() for opset in case.model.opset_import)
+
+
+def _nodes(graph):
+    """Each node, in subgraphs too, with the values that its outputs come from."""
+    for node in graph.node:
+        subgraphs = [attribute.g for attribute in node.attribute if attribute.HasField("g")]
+        sources = [*node.input, *(value.name for inner in subgraphs for value in inner.output)]
+        yield node, [] if node.op_type in ("Shape", "Size") else sources
+        for inner in subgraphs:
+            yield from _nodes(inner)
+
+
+def deciding_nodes(case):
+    """The names of the nodes whose results go into a shape, a condition or a trip count."""
+    nodes = list(_nodes(case.model.graph))
+    makers = {output: (node, sources) for node, sources in nodes for output in node.output}
+    waiting = [
+        v for node, _ in nodes for v in node.input[DECIDING_INPUTS.get(node.op_type, slice(0))]
+    ]
+    names = set()
+    while waiting:
+        if found := makers.pop(waiting.pop(), None):
+            node, sources = found
+            names.add(node.name or node.output[0])
+            waiting += sources
+    return names
+
+
+def has_pinned_onnx():
+    """Whether this is the release that failures.txt and the operator table were written for."""
+    pins = (Path(__file__).parents[2] / "scripts" / "requirements-test.txt").read_text().split()
+    return f"onnx=={onnx.__version__}" in pins
 
 
 def known_failures(device):
@@ -89,7 +137,12 @@ def run_in_pumice(case, device):
         dispatches = diagnostics.profile(prepared.session, feed)
     except (pumice.Error, AssertionError, TypeError) as error:
         return Outcome(_summary(error))
-    return Outcome(fallbacks=frozenset(filter(None, (d.fallback_reason for d in dispatches))))
+    return Outcome(
+        fallbacks=frozenset(filter(None, (d.fallback_reason for d in dispatches))),
+        planned=frozenset(
+            n.name for d in dispatches if d.fallback_reason == PLANNED for n in d.nodes
+        ),
+    )
 
 
 def run_in_onnxruntime(case):

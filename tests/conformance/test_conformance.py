@@ -6,8 +6,11 @@ import random
 import pumice
 import pytest
 from cases import (
+    PLANNED,
     all_cases,
+    deciding_nodes,
     has_newest_opset,
+    has_pinned_onnx,
     is_ordinary,
     known_failures,
     run_in_onnxruntime,
@@ -16,11 +19,7 @@ from cases import (
 
 LEAST_ORDINARY_SHARE = 0.97
 SAMPLE_SIZE = 50
-ALLOWED_FALLBACKS = {
-    "the operator runs on the host",
-    "float64 runs on the CPU",
-    "a few numbers that the host needs next",
-}
+ALLOWED_FALLBACKS = {"the operator runs on the host", "float64 runs on the CPU", PLANNED}
 
 
 def run(names, device):
@@ -28,13 +27,15 @@ def run(names, device):
     opened = pumice.Device(device)
     outcomes = {name: run_in_pumice(all_cases()[name], opened) for name in names}
     known = known_failures(device)
-    assert not known.keys() - all_cases().keys(), "failures.txt names cases that do not exist"
 
     failed = {name: outcome.failure for name, outcome in outcomes.items() if outcome.failure}
     new = [f"{name}: {failure}" for name, failure in failed.items() if name not in known]
     assert not new, "\n".join(new)
     assert not (known.keys() & outcomes.keys()) - failed.keys(), "take these off failures.txt"
-    assert not {name for name in names if outcomes[name].fallbacks - ALLOWED_FALLBACKS}
+    for name, outcome in outcomes.items():
+        assert outcome.fallbacks <= ALLOWED_FALLBACKS, name
+        if outcome.planned:
+            assert outcome.planned <= deciding_nodes(all_cases()[name]), name
     return outcomes
 
 
@@ -65,3 +66,15 @@ def test_every_case(device):
 
 def test_a_sample_on_vulkan(vulkan):
     run(random.Random(0).sample(sorted(all_cases()), SAMPLE_SIZE), vulkan)
+
+
+def test_the_host_computes_nothing_but_what_decides_a_shape_or_a_path(vulkan):
+    shapes = ["test_center_crop_pad_crop_expanded", "test_range_float_type_positive_delta_expanded"]
+    data = ["test_nonmaxsuppression_single_box", "test_unique_length_1"]
+    outcomes = run(shapes + data, vulkan)
+    assert [name for name, outcome in outcomes.items() if outcome.planned] == shapes
+
+
+@pytest.mark.skipif(not has_pinned_onnx(), reason="another release of onnx has other cases")
+def test_each_known_failure_is_a_case():
+    assert not (known_failures("cpu") | known_failures("vulkan")).keys() - all_cases().keys()

@@ -4,6 +4,8 @@ import itertools
 from pathlib import Path
 
 import onnx
+import pytest
+from cases import has_pinned_onnx
 from pumice import diagnostics
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "operators.md"
@@ -34,6 +36,7 @@ def generated():
     return "\n" + "\n\n".join(sections) + "\n"
 
 
+@pytest.mark.skipif(not has_pinned_onnx(), reason="another release of onnx has other operators")
 def test_the_operator_table_is_current():
     prose, _, listed = PAGE.read_text().partition(MARKER)
     if listed != generated():
