@@ -41,6 +41,12 @@ PUMICE_API pumice_status pumice_device_open_in_modes(const pumice_device_options
                                                      const pumice_test_modes *modes,
                                                      pumice_device **out, pumice_error *error);
 
+/** pumice_model_load, but it makes up the weights that a benchmark file of MNN's leaves out. The
+ *  model's results mean nothing. */
+PUMICE_API pumice_status pumice_model_load_for_timing(const char *path,
+                                                      const pumice_load_options *options,
+                                                      pumice_model **out, pumice_error *error);
+
 /* ---- Counters ---- */
 
 /** Totals over a device's sessions and tensors since it was opened. */

@@ -1,4 +1,4 @@
-// Which of a model's outputs are quantised, and how finely (pumice/diagnostics.h).
+// Models in pumice/diagnostics.h: loading one for timing, and the steps of its quantised outputs.
 #include <math.h>
 #include <string.h>
 
@@ -7,6 +7,12 @@
 #include "pumice/diagnostics.h"
 #include "runtime/arguments.h"
 #include "runtime/model_handle.h"
+
+pumice_status pumice_model_load_for_timing(const char *path, const pumice_load_options *options,
+                                           pumice_model **out, pumice_error *error)
+{
+    return pm_load_model_file(path, true, options, out, error);
+}
 
 typedef struct value_facts {
     const pm_array *constant; // NULL unless the file states the value
