@@ -1,6 +1,7 @@
 // Kernels between the passes: fused, but with accesses still in the coordinates of their values.
 //
-//   recompose -> survey -> fuse -> link -> lay out -> tidy loops -> join attention -> stages
+//   recompose -> survey -> fuse -> link -> lay out -> tidy loops -> split deep products
+//   -> join attention -> stages
 #ifndef PUMICE_PASSES_DRAFT_H
 #define PUMICE_PASSES_DRAFT_H
 
@@ -126,9 +127,14 @@ pumice_type pm_storage_type(const pm_target *target, pumice_type type, pm_buffer
 void pm_order_loops(pm_draft *draft);
 void pm_merge_loops(pm_draft *draft);
 void pm_find_dependences(pm_draft *draft);
+// Shortens the last loop, and counts its parts in a new first loop, which is outer.
+void pm_split_last_loop(pm_draft *draft, int64_t parts);
 
 // packing.c: gives each constant load a buffer in the order of the ordered loops.
 pumice_status pm_pack_constants(pm_work *work, pm_draft *draft);
+
+// split_deep.c: lets products store partial sums, which their readers add up.
+pumice_status pm_split_deep_products(pm_work *work);
 
 // attention.c: gives kernels their feeders, and drops those from the drafts.
 pumice_status pm_join_attention(pm_work *work);

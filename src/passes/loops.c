@@ -122,3 +122,24 @@ void pm_merge_loops(pm_draft *draft)
     for (int l = 0; l < count; l++)
         kernel->loops[l].size = sizes[l];
 }
+
+// The last loop is the parts, and the one before it their length.
+static bool step_by_parts(pm_linear *linear, const void *user)
+{
+    const pm_kernel *kernel = user;
+    int length = kernel->loop_count - 2;
+    linear->stride[length + 1] = linear->stride[length] * kernel->loops[length].size;
+    return true;
+}
+
+void pm_split_last_loop(pm_draft *draft, int64_t parts)
+{
+    pm_kernel *kernel = &draft->kernel;
+    int count = ++kernel->loop_count, from[PM_MAX_LOOPS];
+    kernel->loops[count - 2].size /= parts;
+    kernel->loops[count - 1] = (pm_loop){parts, PM_LOOP_OUTER};
+    each_linear(draft, step_by_parts, kernel);
+    for (int l = 0; l < count; l++)
+        from[l] = (l + count - 1) % count;
+    keep_loops(draft, from, count);
+}

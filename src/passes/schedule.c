@@ -44,6 +44,7 @@ static pumice_status run_passes(pm_work *work, const pm_value *inputs, size_t in
     for (size_t i = 0; i < work->drafts.count; i++)
         PM_TRY(pm_link(work, work->drafts.items[i]));
     PM_TRY(pm_lay_out(work));
+    PM_TRY(pm_split_deep_products(work));
     PM_TRY(pm_join_attention(work));
 
     size_t count = work->buffers.count;

@@ -28,6 +28,8 @@ typedef struct pm_target {
     // Kernels can combine integers atomically: ADD of 32 or 64 bits, and MIN and MAX of 32. Long
     // scatters and scans are then composed of kernels in which little runs in order.
     bool atomics;
+    // That share out a product. 0 where kernels must not change with the sizes, or none would gain.
+    int processors;
 } pm_target;
 
 // Fuses and lays out what `outputs` need. `inputs` must hold every PM_INPUT that they depend on.

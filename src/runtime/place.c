@@ -118,6 +118,8 @@ static pumice_status add_launch(pm_placement *p, const pm_piece *piece, const pm
 static pumice_status schedule(pm_placement *p, const pm_piece *piece, pm_launch *launch)
 {
     pm_target target = launch->backend->calls->target(launch->backend, p->run->session->precision);
+    if (!p->specialise)
+        target.processors = 0;
     return pm_schedule(&p->segment->arena, &piece->graph, piece->inputs.items, piece->inputs.count,
                        piece->outputs, piece->output_count, &target, &launch->program, p->run->err);
 }

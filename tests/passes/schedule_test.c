@@ -9,7 +9,8 @@ static const pm_target gpu = {.narrow_floats = true,
                               .vector_length = 8,
                               .max_buffers = 16,
                               .max_row = 16384,
-                              .max_joined_row = 1024};
+                              .max_joined_row = 1024,
+                              .processors = 132};
 
 static pm_value input(pm_builder *b, const pm_shape *shape)
 {
@@ -117,6 +118,12 @@ static pm_value long_sum(pm_builder *b)
     return pm_reduce(b, PM_OP_ADD, input(b, PM_SHAPE(100003)), 0x1);
 }
 
+static pm_value deep_product_into_softmax(pm_builder *b)
+{
+    pm_value x = input(b, PM_SHAPE(128, 4096));
+    return pm_softmax(b, pm_matmul(b, x, pm_move_axis(b, x, 1, 0)), 0x2);
+}
+
 typedef struct fusion_case {
     const char *name;
     pm_value (*build)(pm_builder *b);
@@ -136,6 +143,7 @@ static const fusion_case cases[] = {
     {"views need no kernel", chain_of_views, 1, 1},
     {"a reshape that is not affine needs a copy", reshape_with_no_common_factor, 2, 2},
     {"a long sum is split", long_sum, 2, 2},
+    {"a reader adds up the parts of a deep product", deep_product_into_softmax, 3, 3},
 };
 
 static pumice_status schedule(pm_arena *arena, pm_value (*build)(pm_builder *),
