@@ -166,6 +166,8 @@ static void choose_features(pm_vk_features *f, const query *q)
     if (may_use_matrices(q) && enable(f, q, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME))
         CHAIN(f->core, f->matrix, COOPERATIVE_MATRIX_FEATURES_KHR);
 #endif
+    if (enable(f, q, VK_EXT_PIPELINE_ROBUSTNESS_EXTENSION_NAME))
+        CHAIN(f->core, f->robustness, PIPELINE_ROBUSTNESS_FEATURES_EXT);
     q->instance->vk.GetPhysicalDeviceFeatures2(q->device, &f->core);
 
     // Robustness would slow every access.

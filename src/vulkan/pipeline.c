@@ -166,6 +166,14 @@ static pumice_status create_pipeline(pm_vk_device *device, pm_vk_pipeline *pipel
         .stage.pName = "main",
         .layout = pipeline->layout,
     };
+    // NVIDIA checks the bounds of every access unless it is told not to.
+    VkPipelineRobustnessCreateInfoEXT unchecked = {
+        .sType = VK_STRUCTURE_TYPE_PIPELINE_ROBUSTNESS_CREATE_INFO_EXT,
+        .storageBuffers = VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_DISABLED_EXT,
+        .uniformBuffers = VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_DISABLED_EXT,
+    };
+    if (device->physical->features.robustness.pipelineRobustness)
+        info.pNext = &unchecked;
     if (shader->full_subgroups) {
         info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
         info.stage.pNext = device->physical->features.subgroup_size_varies ? &subgroup : NULL;
