@@ -1,6 +1,7 @@
-"""Formulas that an exporter spelled out in elementary operators are one dispatch each."""
+"""Fused kernels: how many dispatches a formula takes, and what its shortcuts must keep."""
 
 import numpy as np
+import pumice
 import pytest
 from harness import agree, floats, model
 from pumice import diagnostics
@@ -57,3 +58,34 @@ def test_a_spelled_out_formula_is_one_dispatch(device, name):
     )
     feed = {"x": floats(2, 9, 40)}
     assert len(diagnostics.profile(agree(data, device, feed), feed)) == 1
+
+
+def test_a_norm_adds_up_the_parts_of_a_deep_product(device):
+    if device == "cpu":
+        pytest.skip("only a GPU gains from it")
+    data = model(
+        """g (float[48, 8192] x, float[48, 128] skip) => (float[48, 128] y) {
+            product = MatMul(x, matrix)
+            linear = Add(product, row)
+            scaled = Mul(linear, row)
+            total = Sub(skip, scaled)
+            y = LayerNormalization(total, row, row) }""",
+        row=floats(128),
+        matrix=floats(8192, 128) / 90,
+    )
+    feed = {"x": floats(48, 8192), "skip": floats(48, 128)}
+    session = agree(data, device, feed, tolerance=3e-3, precision="fp16")
+    product, norm = diagnostics.profile(session, feed)[-2:]
+    if "khr" in product.variant:
+        assert (product.sizes, norm.sizes) == ("8 M=48 N=128 K=1024", "48 K=128")
+
+
+@pytest.mark.parametrize(("name", "formula"), [("ReduceMax", np.max), ("ReduceMin", np.min)])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_an_extreme_keeps_a_nan_from_any_place_and_makes_none(device, name, formula, axis):
+    x = floats(40, 40)
+    x[range(30), range(30)] = np.nan
+    x[[31, 32, 31, 32], [31, 32, 32, 31]] = np.inf, np.inf, -np.inf, -np.inf
+    data = model(f"g (float[40, 40] x) => (y) {{ y = {name}(x, axes) }}", axes=[axis])
+    (y,) = pumice.InferenceSession(data, device=device).run(None, {"x": x})
+    np.testing.assert_array_equal(y, formula(x, axis, keepdims=True))

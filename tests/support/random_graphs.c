@@ -127,6 +127,7 @@ pm_value random_product(trial *t)
     int64_t n = draw(t, 1, 140), k = draw(t, 0, 9) ? draw(t, 1, 70) : draw(t, 900, 2400);
     m = k > 100 ? m % 15 + 1 : m;
     bool turn_x = draw(t, 0, 3) == 0, turn_y = draw(t, 0, 1);
+    m = turn_x && m % 2 ? (m + 3) / 4 * 4 : m; // whole vectors along M
     pm_value x = random_input(t, f32, turn_x ? PM_SHAPE(batch, k, m) : PM_SHAPE(batch, m, k));
     batch = draw(t, 0, 1) ? batch : 1;
     pumice_type type = draw(t, 0, 4) ? f32 : PUMICE_FLOAT16;

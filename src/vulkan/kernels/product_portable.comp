@@ -1,8 +1,8 @@
 // A matrix product within Vulkan's guaranteed limits. A thread keeps TILE_M rows of TILE_N vectors
 // in registers and reads its operands through the cache. LANES_K threads share out the depth.
 //
-// Hooks, each 4 wide along its last argument: VECTOR load_a(g, m, k);
-// VECTOR load_b(g, k, n) if B_ALONG_N, else load_b(g, n, k);
+// Hooks, each 4 wide along its last argument: VECTOR load_a(g, k, m) if A_ALONG_M, else
+// load_a(g, m, k); VECTOR load_b(g, k, n) if B_ALONG_N, else load_b(g, n, k);
 // Extras load_extras(g, m, n); void store_y(g, m, n, VECTOR sum, Extras extras)
 
 #if LANES_K > 1
@@ -45,12 +45,23 @@ void main()
             VECTOR b[TILE_N][4];
             [[unroll]] for (uint c = 0; c < TILE_N; c++)
                 load_block(g, k, min(n0 + c * LANES_N * 4, N - 4), b[c]);
+#if A_ALONG_M
+            [[unroll]] for (uint depth = 0; depth < 4; depth++) {
+                [[unroll]] for (uint r = 0; r < TILE_M; r += 4) {
+                    VECTOR a = load_a(g, k + depth, min(m0 + r, M - 4));
+                    [[unroll]] for (uint c = 0; c < TILE_N; c++) {
+                        EACH_LANE(sum[r + j][c] += a[j] * b[c][depth])
+                    }
+                }
+            }
+#else
             [[unroll]] for (uint r = 0; r < TILE_M; r++) {
                 VECTOR a = load_a(g, min(m0 + r, M - 1), k);
                 [[unroll]] for (uint c = 0; c < TILE_N; c++) {
                     EACH_LANE(sum[r][c] += a[j] * b[c][j])
                 }
             }
+#endif
         }
     }
 

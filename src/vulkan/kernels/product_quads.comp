@@ -25,7 +25,7 @@ const uint VECTORS = TILE_M * 2 * TILE_N, ITEMS = (VECTORS + LANES_K - 1) / LANE
 shared vec4 partial[VECTORS * THREADS];
 #endif
 
-uint g, m0, n0, quad, member, slice;
+uint g, block_m0, m0, n0, quad, member, slice;
 uvec4 a_words[UNROLL][TILE_M * 2], b_words[UNROLL][TILE_N * 2];
 Sum sum[TILE_M][TILE_N];
 
@@ -73,7 +73,7 @@ void fetch(uint slot, uint step)
     [[unroll]] for (uint q = 0; q < TILE_N * 2; q++)
         b_words[slot][q] = load_b8(g, within(column_of_b(q), N, BLOCK_N), k);
 #endif
-#if !FED
+#if !FED && !SHARES_A
     [[unroll]] for (uint r = 0; r < TILE_M * 2; r++)
         a_words[slot][r] = load_a8(g, within(m0 + r * 8 + quad, M, BLOCK_M), k);
 #endif
@@ -121,12 +121,34 @@ void multiply(uint slot)
 void feed(); // attention.glsl fills all of a_words, for a depth that takes a single round
 #endif
 
+#if SHARES_A
+void accumulate(); // shared_rows.glsl
+#else
 // Whether this subgroup has a turn-th step. Written so that constant sizes settle most cases.
 bool has_step(uint turn)
 {
     uint steps = ceil_div(K, 32);
     return turn < steps / LANES_K || (turn == steps / LANES_K && slice < steps % LANES_K);
 }
+
+void accumulate()
+{
+    // Operands carried round the loop would be copied, which waits for their loads.
+    uint whole = ceil_div(K, 32) / LANES_K / UNROLL * UNROLL;
+    [[dont_unroll]] for (uint turn = 0; turn < whole; turn += UNROLL) {
+        [[unroll]] for (uint slot = 0; slot < UNROLL; slot++)
+            fetch(slot, (turn + slot) * LANES_K + slice);
+        [[unroll]] for (uint slot = 0; slot < UNROLL; slot++)
+            multiply(slot);
+    }
+    [[unroll]] for (uint slot = 0; slot < UNROLL; slot++)
+        if (has_step(whole + slot))
+            fetch(slot, (whole + slot) * LANES_K + slice);
+    [[unroll]] for (uint slot = 0; slot < UNROLL; slot++)
+        if (has_step(whole + slot))
+            multiply(slot);
+}
+#endif
 
 Extras extras_of_vector(uint v)
 {
@@ -140,8 +162,15 @@ void main()
     uint across = ceil_div(N, BLOCK_N), down = ceil_div(M, BLOCK_M);
     uint lane = gl_SubgroupInvocationID, owner = gl_SubgroupID % OWNERS;
     g = BATCHES > 1 ? GROUP / (across * down) : 0;
-    m0 = (GROUP / across - g * down) * BLOCK_M + owner / LANES_N * TILE_M * 16;
-    n0 = GROUP % across * BLOCK_N + owner % LANES_N * TILE_N * 16;
+    uint block = GROUP - g * across * down;
+#if SHARES_A
+    // Blocks that run together cover a square, so that the last cache serves both their operands.
+    uint band = 2048 / BLOCK_M, top = block / (band * across) * band, height = min(band, down - top);
+    block = (top + (block - top * across) % height) * across + (block - top * across) / height;
+#endif
+    block_m0 = block / across * BLOCK_M;
+    m0 = block_m0 + owner / LANES_N * TILE_M * 16;
+    n0 = block % across * BLOCK_N + owner % LANES_N * TILE_N * 16;
     quad = lane / 4;
     member = lane % 4;
     slice = LANES_K > 1 ? gl_SubgroupID / OWNERS % LANES_K : 0;
@@ -160,20 +189,7 @@ void main()
         [[unroll]] for (uint c = 0; c < TILE_N; c++)
             sum[r][c] = Sum(0.0);
 
-    // Operands carried round the loop would be copied, which waits for their loads.
-    uint whole = ceil_div(K, 32) / LANES_K / UNROLL * UNROLL;
-    [[dont_unroll]] for (uint turn = 0; turn < whole; turn += UNROLL) {
-        [[unroll]] for (uint slot = 0; slot < UNROLL; slot++)
-            fetch(slot, (turn + slot) * LANES_K + slice);
-        [[unroll]] for (uint slot = 0; slot < UNROLL; slot++)
-            multiply(slot);
-    }
-    [[unroll]] for (uint slot = 0; slot < UNROLL; slot++)
-        if (has_step(whole + slot))
-            fetch(slot, (whole + slot) * LANES_K + slice);
-    [[unroll]] for (uint slot = 0; slot < UNROLL; slot++)
-        if (has_step(whole + slot))
-            multiply(slot);
+    accumulate();
 
 #if LANES_K > 1
     [[unroll]] for (uint v = 0; v < VECTORS; v++)

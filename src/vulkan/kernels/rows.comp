@@ -1,9 +1,9 @@
 // Reductions along rows: sums, pooling, depthwise convolution, softmax and the normalisations.
 // COL_LANES threads share a row. A vector covers ROW_WIDTH rows or COL_WIDTH columns.
 //
-// REDUCTIONS lists one REDUCE for each of them, in order. Each has a variable `total`, which later
-// hooks read; a hook `term(row, col, item)`; a function `combine`; and a shared array. Where a
-// thread's UNROLL items are all of its share of the row, hooks keep values for later ones by `item`.
+// REDUCTIONS does each of them in order: a thread folds the terms of EACH_COL into a variable that
+// later hooks read, and then calls MERGE with a function and a shared array. Where a thread's UNROLL
+// items are all of its share of the row, hooks keep values for later ones by `item`.
 // Hook: void store_y(uint row, uint col, uint item)
 
 #define ROW_LANES (THREADS / COL_LANES)
@@ -44,10 +44,8 @@
                         item < UNROLL; item++, col += COL_LANES * COL_WIDTH)              \
             if (COLS % (UNROLL * COL_LANES * COL_WIDTH) == 0 || col < COLS)
 
-#define REDUCE(total, term, combine, identity, partials) \
-    total = identity;                                    \
-    EACH_COL total = combine(total, term(row, col, item)); \
-    SHUFFLE(total, combine)                              \
+#define MERGE(total, combine, partials) \
+    SHUFFLE(total, combine)             \
     SHARE(total, combine, partials)
 
 void main()

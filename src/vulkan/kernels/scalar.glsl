@@ -24,6 +24,14 @@ float with_sign(float magnitude, float from)
 float min_of(float a, float b) { return a < b || is_nan(a) ? a : b; }
 float max_of(float a, float b) { return a > b || is_nan(a) ? a : b; }
 
+float unless_nan(float x, float witness) { return is_nan(witness) ? witness : x; }
+
+vec4 unless_nan(vec4 x, vec4 witness)
+{
+    EACH_LANE(x[j] = unless_nan(x[j], witness[j]))
+    return x;
+}
+
 // One correction makes the quotient exact where it can be, which matters before rounding.
 float divide_exactly(float a, float b)
 {

@@ -23,6 +23,7 @@ enum {
     PM_KNOB_LANES_K, // a row's COL_LANES
     PM_KNOB_TILE_M,
     PM_KNOB_TILE_N,
+    PM_KNOB_SHARES_A,
 };
 
 enum {
@@ -73,6 +74,8 @@ pumice_status pm_write_rows(pm_writer *w, const pm_vk_variant *variant, pumice_e
 // The last N loop and the last inner loop.
 uint32_t pm_product_padded_loops(const pm_kernel *kernel);
 
+// Whether the first operand comes in whole vectors along M, as that of a weight's gradient does.
+bool pm_first_runs_along_m(const pm_vk_context *context, const pm_kernel *kernel);
 // Whether the second operand is not packed weights, and is contiguous along N.
 bool pm_second_runs_along_n(const pm_program *program, const pm_kernel *kernel);
 void pm_rank_products(const pm_vk_context *context, const pm_kernel *kernel, pm_ranking *ranking);

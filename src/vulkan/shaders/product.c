@@ -25,6 +25,14 @@ bool pm_second_runs_along_n(const pm_program *program, const pm_kernel *kernel)
            load->at.stride[pm_last_loop(kernel, PM_LOOP_N)] == 1;
 }
 
+bool pm_first_runs_along_m(const pm_vk_context *context, const pm_kernel *kernel)
+{
+    const pm_access *load = pm_main_load(kernel, kernel->steps[kernel->anchor].args[0]);
+    int loop = pm_last_loop(kernel, PM_LOOP_M);
+    return load && pm_is_aligned(kernel, load, loop, 4) && kernel->loops[loop].size % 4 == 0 &&
+           pm_fixed_loops(context, kernel) >> loop & 1;
+}
+
 // An operand's hooks take g, then `across`, then `along`, which is the way that their vectors run.
 typedef struct operand {
     char letter;
@@ -236,13 +244,16 @@ static void write_operands(pm_writer *w, const pm_vk_variant *variant)
     bool portable = variant->family == PM_FAMILY_PORTABLE,
          quads = variant->family == PM_FAMILY_QUADS;
     bool along_n = pm_second_runs_along_n(w->context->program, kernel);
-    operand a = {'a', steps[0], PM_LOOP_M, PM_LOOP_INNER, "K"};
+    bool along_m = portable && pm_first_runs_along_m(w->context, kernel);
+    operand a = {'a', steps[0], along_m ? PM_LOOP_INNER : PM_LOOP_M,
+                 along_m ? PM_LOOP_M : PM_LOOP_INNER, "K"};
     operand b = {'b', steps[1], along_n ? PM_LOOP_INNER : PM_LOOP_N,
                  along_n ? PM_LOOP_N : PM_LOOP_INNER, "K"};
-    int block = quads ? 32
+    int block = quads ? 32 << variant->knobs[PM_KNOB_SHARES_A]
                       : variant->knobs[PM_KNOB_LANES_K] * variant->knobs[PM_KNOB_UNROLL] *
                             (int)w->context->caps->matrix_k;
 
+    pm_define_int(w, "A_ALONG_M", along_m);
     pm_define_int(w, "B_ALONG_N", along_n || (weights && portable));
     pm_define_int(w, "FED", kernel->feeder != NULL);
     pm_define_int(w, "B_PACKED", weights != NULL);
@@ -266,7 +277,7 @@ static void write_operands(pm_writer *w, const pm_vk_variant *variant)
 pumice_status pm_write_product(pm_writer *w, const pm_vk_variant *variant, pumice_error *err)
 {
     static const char *const knob_names[] = {NULL,      "UNROLL", "LANES_M", "LANES_N",
-                                             "LANES_K", "TILE_M", "TILE_N"};
+                                             "LANES_K", "TILE_M", "TILE_N",  "SHARES_A"};
     static const char *const order_names[] = {"A_ORDER", "B_ORDER", "SUM_ORDER"};
     static const char *const extent_names[] = {"BATCHES", "M", "N", "K"};
     const pm_kernel *kernel = w->kernel;
@@ -296,14 +307,17 @@ pumice_status pm_write_product(pm_writer *w, const pm_vk_variant *variant, pumic
     int extras = write_epilogue(w);
     if (quads)
         pm_write_define(w, "EARLY_EXTRAS",
-                        vectors * extras * 4 <= EARLY_EXTRAS_BUDGET ? "true" : "false");
+                        vectors * extras * 4 <= EARLY_EXTRAS_BUDGET && !knobs[PM_KNOB_SHARES_A]
+                            ? "true"
+                            : "false");
 
     int rows = knobs[PM_KNOB_TILE_M] * (portable ? 1 : (int)caps->matrix_m);
     int cols = knobs[PM_KNOB_TILE_N] * (portable ? 4 : (int)caps->matrix_n);
     snprintf(w->shader->name, sizeof w->shader->name, "%s %dx%d tiles of %dx%d, split %d, x%d",
-             portable ? "portable"
-             : quads  ? "khr quads"
-                      : "khr staged",
+             portable                  ? "portable"
+             : knobs[PM_KNOB_SHARES_A] ? "khr shared quads"
+             : quads                   ? "khr quads"
+                                       : "khr staged",
              knobs[PM_KNOB_LANES_M], knobs[PM_KNOB_LANES_N], rows, cols, knobs[PM_KNOB_LANES_K],
              knobs[PM_KNOB_UNROLL]);
     int64_t groups = pm_role_size(kernel, PM_LOOP_OUTER) *
@@ -315,5 +329,7 @@ pumice_status pm_write_product(pm_writer *w, const pm_vk_variant *variant, pumic
                                   : pm_glsl_product_staged;
     if (kernel->feeder)
         source = pm_say(w, "%s%s", source, pm_glsl_attention);
+    if (knobs[PM_KNOB_SHARES_A])
+        source = pm_say(w, "%s%s", source, pm_glsl_shared_rows);
     return pm_finish_shader(w, source, knobs[PM_KNOB_THREADS], groups, err);
 }

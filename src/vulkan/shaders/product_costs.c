@@ -27,19 +27,24 @@ static const prices price_lists[] = {
     [PM_FAMILY_QUADS] = {1.3, 5.4, 14, 10, 0.6, 0.018, 0.06, 0.003, 490, 810, 1.5, 4.9, 2.2},
 };
 
+// For the quads variants that share A.
+static const prices sharing_prices = {5.8,   9.5, 13,  4.3, 0.61, 0.0064, 0.055,
+                                      0.027, 720, 340, 0,   0.22, 70};
+
 typedef struct problem {
     const pm_vk_capabilities *caps;
     pm_family family;
     int64_t batches, m, n, k;
     int element_bytes;
-    bool along_n;
+    bool along_n, along_m;
 } problem;
 
 // One variant, in the terms that all families share.
 typedef struct tiling {
     int threads, slices, unroll;
     int block_m, block_n; // of a workgroup
-    int64_t steps;        // of one slice of the depth
+    const prices *price;
+    int64_t steps; // of one slice of the depth
     int registers, shared_bytes;
     double multiplies, loads, cached_a, cached_b; // in one step of one warp
     double results;                               // vectors of one thread
@@ -62,7 +67,7 @@ static int64_t share_of(const problem *p, const tiling *t)
 
 static double cycles(const problem *p, const tiling *t)
 {
-    const prices *price = &price_lists[p->family];
+    const prices *price = t->price;
     double each = (double)share_of(p, t), resident = fmin((double)room_for(t), each);
     double steps = (double)t->steps, warps = (double)pm_ceil_div(t->threads, 32);
 
@@ -96,8 +101,12 @@ static tiling describe(const problem *p, const uint16_t *knobs)
     int rows = knobs[PM_KNOB_TILE_M] * (portable ? 1 : (int)caps->matrix_m);
     int cols = knobs[PM_KNOB_TILE_N] * (portable ? 4 : (int)caps->matrix_n);
     int depth = portable ? 4 : p->family == PM_FAMILY_QUADS ? 32 : (int)caps->matrix_k;
-    tiling t = {lanes * width, knobs[PM_KNOB_LANES_K], knobs[PM_KNOB_UNROLL],
-                rows * knobs[PM_KNOB_LANES_M], cols * knobs[PM_KNOB_LANES_N]};
+    tiling t = {lanes * width,
+                knobs[PM_KNOB_LANES_K],
+                knobs[PM_KNOB_UNROLL],
+                rows * knobs[PM_KNOB_LANES_M],
+                cols * knobs[PM_KNOB_LANES_N],
+                &price_lists[p->family]};
     t.steps = pm_ceil_div(pm_ceil_div(p->k, depth), t.slices);
     t.shared_bytes = t.slices > 1 ? t.block_m * t.block_n * t.slices * 4 : 0;
     t.results = rows * cols / (4.0 * width);
@@ -109,6 +118,14 @@ static tiling describe(const problem *p, const uint16_t *knobs)
         t.loads = rows + cols;
         t.cached_a = rows * 4.0 / knobs[PM_KNOB_LANES_N];
         t.cached_b = cols * p->element_bytes * fmax(1, 32.0 / owners) / 8;
+    } else if (knobs[PM_KNOB_SHARES_A]) {
+        t.price = &sharing_prices;
+        t.registers += 32 + cols + t.block_m * 32 / t.threads;
+        t.shared_bytes = t.block_m * 256;
+        t.multiplies = rows * cols / 64.0;
+        t.cached_a = rows / 8.0;
+        t.cached_b = cols / 8.0;
+        t.loads = t.cached_b + t.block_m * 4.0 / t.threads;
     } else if (p->family == PM_FAMILY_QUADS) {
         t.registers += t.unroll * (rows + cols) / 2;
         t.multiplies = rows * cols / 64.0;
@@ -128,6 +145,11 @@ static tiling describe(const problem *p, const uint16_t *knobs)
     return t;
 }
 
+static int tile_m_unit(const problem *p)
+{
+    return p->along_m ? 4 : 1;
+}
+
 // Operands that run along N reach a lane four columns at a time.
 static int tile_n_unit(const problem *p)
 {
@@ -137,7 +159,8 @@ static int tile_n_unit(const problem *p)
 // A variant whose half would cover the problem is only a slower twin of that half.
 static bool is_oversized(const problem *p, const tiling *t, const uint16_t *knobs)
 {
-    return (t->block_m / 2 >= p->m && knobs[PM_KNOB_TILE_M] * knobs[PM_KNOB_LANES_M] > 1) ||
+    return (t->block_m / 2 >= p->m &&
+            knobs[PM_KNOB_TILE_M] * knobs[PM_KNOB_LANES_M] > tile_m_unit(p)) ||
            (t->block_n / 2 >= p->n &&
             knobs[PM_KNOB_TILE_N] * knobs[PM_KNOB_LANES_N] > tile_n_unit(p));
 }
@@ -201,6 +224,24 @@ static void offer_grids(const problem *p, pm_vk_variant variant, pm_ranking *ran
         offer_depths(p, variant, ranking);
 }
 
+static void offer_shared_rows(const problem *p, pm_ranking *ranking)
+{
+    static const uint16_t grids[][2] = {{1, 4}, {1, 6}, {1, 8}, {1, 12}, {2, 2}};
+    for (size_t i = 0; i < PM_COUNT(grids); i++) {
+        for (uint16_t m = 2; m <= 8; m++) {
+            for (uint16_t n = (uint16_t)tile_n_unit(p); n <= 4; n += tile_n_unit(p)) {
+                uint16_t threads = (uint16_t)(grids[i][0] * grids[i][1] * 32);
+                pm_vk_variant variant = {PM_FAMILY_QUADS,
+                                         {threads, 2, grids[i][0], grids[i][1], 1, m, n, true}};
+                tiling t = describe(p, variant.knobs);
+                if (t.shared_bytes <= (int)p->caps->shared_bytes && t.registers <= MOST_REGISTERS &&
+                    room_for(&t) && !is_oversized(p, &t, variant.knobs))
+                    pm_offer(ranking, variant, cost_of(p, &t, variant.knobs));
+            }
+        }
+    }
+}
+
 static pm_family choose_family(const pm_vk_context *context, const pm_kernel *kernel)
 {
     const pm_access *weights = pm_contract_weights(context->program, kernel);
@@ -231,16 +272,21 @@ void pm_rank_products(const pm_vk_context *context, const pm_kernel *kernel, pm_
                  pm_nominal_size(context, kernel, PM_LOOP_INNER, padded),
                  kernel->narrow ? 2 : 4,
                  pm_second_runs_along_n(context->program, kernel)};
+    p.along_m = p.family == PM_FAMILY_PORTABLE && pm_first_runs_along_m(context, kernel);
+    if (p.family == PM_FAMILY_QUADS)
+        offer_shared_rows(&p, ranking);
     for (uint16_t m = 1; m <= 8; m++)
         for (uint16_t n = 1; n <= 8; n++)
-            if (tiles[p.family][0] >> m & tiles[p.family][1] >> n & 1 && n % tile_n_unit(&p) == 0)
+            if (tiles[p.family][0] >> m & tiles[p.family][1] >> n & 1 && m % tile_m_unit(&p) == 0 &&
+                n % tile_n_unit(&p) == 0)
                 offer_grids(&p,
                             (pm_vk_variant){(uint16_t)p.family,
                                             {[PM_KNOB_TILE_M] = m, [PM_KNOB_TILE_N] = n}},
                             ranking);
 }
 
-// The subgroups of a workgroup share out a row of scores, and each holds its part in registers.
+// LANES_K subgroups share out a row of scores, and each holds its part in registers. LANES_M such
+// teams find each other's keys and values in the cache, which matters once the device is full.
 void pm_rank_attention(const pm_vk_context *context, const pm_kernel *kernel, pm_ranking *ranking)
 {
     int64_t steps = pm_ceil_div(pm_role_size(kernel, PM_LOOP_INNER), 32),
@@ -250,17 +296,16 @@ void pm_rank_attention(const pm_vk_context *context, const pm_kernel *kernel, pm
                                            128 * (int64_t)context->caps->processors;
     if (!context->specialise)
         steps = pm_round_up(steps, 8);
-    for (uint16_t tile_m = 1; tile_m <= 2 && (tile_m == 1 || (rows > 16 && context->specialise));
-         tile_m++) {
-        for (uint16_t slices = 1; slices <= 8 && slices < 2 * steps; slices *= 2) {
-            uint16_t unroll = (uint16_t)pm_ceil_div(steps, slices);
-            uint32_t shared_bytes = (uint32_t)(tile_m * tile_n * slices * 1024 + 4096);
-            if (unroll * tile_m > 4 || shared_bytes > context->caps->shared_bytes)
+    for (uint16_t teams = 1; teams == 1 || (teams <= 8 && full && rows > teams * 8); teams *= 2) {
+        for (uint16_t slices = 1; slices * teams <= 8 && slices < 2 * steps; slices *= 2) {
+            uint16_t unroll = (uint16_t)pm_ceil_div(steps, slices), subgroups = teams * slices;
+            uint32_t shared_bytes = (uint32_t)(tile_n * subgroups * 1024 + 4096);
+            if (unroll > 4 || shared_bytes > context->caps->shared_bytes)
                 continue;
             pm_vk_variant variant = {
-                PM_FAMILY_QUADS, {(uint16_t)(slices * 32), unroll, 1, 1, slices, tile_m, tile_n}};
-            // A full device wants the least work. On any other, four subgroups are the quickest.
-            pm_offer(ranking, variant, (full ? slices : fabs(log2(slices) - 1.9)) + 2 * tile_m);
+                PM_FAMILY_QUADS, {(uint16_t)(subgroups * 32), unroll, teams, 1, slices, 1, tile_n}};
+            // A full device wants the least work. On any, four subgroups are the quickest.
+            pm_offer(ranking, variant, (full ? slices : 0) + fabs(log2(subgroups) - 1.9));
         }
     }
 }

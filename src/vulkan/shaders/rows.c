@@ -169,6 +169,20 @@ static const char *identity_of(pm_writer *w, const pm_step *step)
     return pm_glsl_literal(w, step->type, pm_op_identity(step->op, step->type), true);
 }
 
+// The extreme of floats must keep a NaN, which costs several instructions a term. Instead, a thread
+// also sums the magnitudes of its terms, which is NaN only if one of them is, and looks at the end.
+static bool defers_nans(const pm_step *step)
+{
+    return step->kind == PM_STEP_REDUCE && pm_type_is_float(step->type) &&
+           (step->op == PM_OP_MIN || step->op == PM_OP_MAX);
+}
+
+// The function that adds a term to a thread's total.
+static const char *fold_of(pm_writer *w, int s)
+{
+    return pm_say(w, defers_nans(&w->kernel->steps[s]) ? "take%d" : "combine%d", s);
+}
+
 // A vector of columns is reduced to one term within the hook.
 static void write_term(pm_writer *w, const passes *p, int s, const char *name)
 {
@@ -183,11 +197,12 @@ static void write_term(pm_writer *w, const passes *p, int s, const char *name)
         return;
     }
     const char *exists = pm_lane_exists(w, &hook), *lane = pm_lane_of(w, &hook, source);
+    const char *fold = fold_of(w, s);
     pm_write(w,
              "    %s folded;\n    EACH_LANE(if (j == 0) folded = %s; else if (%s) folded = "
-             "combine%d(folded, %s))\n"
-             "    return folded;\n}\n\n",
-             type, lane, exists ? exists : "true", s, lane);
+             "%s(folded, %s))\n    return folded;\n}\n\n",
+             type, defers_nans(step) ? pm_say(w, "%s(%s, %s)", fold, lane, lane) : lane,
+             exists ? exists : "true", fold, lane);
 }
 
 static void write_reductions(pm_writer *w, const passes *p, bool shares)
@@ -206,9 +221,20 @@ static void write_reductions(pm_writer *w, const passes *p, bool shares)
             pm_write(w, "shared %s partials%d[THREADS];\n", declared[count++] = type, array);
         pm_write(w, "%s total%d;\n\n", type, s);
         write_combine(w, step, pm_say(w, "combine%d", s), p->shape.row_width == 4);
+        const char *folding =
+            pm_say(w, "total%d = %s(%s); EACH_COL total%d = %s(total%d, term%d(row, col, item));",
+                   s, type, identity_of(w, step), s, fold_of(w, s), s, s);
+        if (defers_nans(step)) {
+            pm_write(w,
+                     "%s sizes%d;\n\n%s take%d(%s a, %s b)\n{\n    sizes%d += abs(b);\n"
+                     "    return %s(a, b);\n}\n\n",
+                     type, s, type, s, type, type, s, step->op == PM_OP_MIN ? "min" : "max");
+            folding = pm_say(w, "sizes%d = %s(0); %s total%d = unless_nan(total%d, sizes%d);", s,
+                             type, folding, s, s, s);
+        }
         write_term(w, p, s, pm_say(w, "term%d", s));
-        list = pm_say(w, "%s \\\n    REDUCE(total%d, term%d, combine%d, %s(%s), partials%d)", list,
-                      s, s, s, type, identity_of(w, step), array);
+        list = pm_say(w, "%s \\\n    %s MERGE(total%d, combine%d, partials%d)", list, folding, s, s,
+                      array);
     }
     pm_write_define(w, "REDUCTIONS", list);
 }

@@ -11,7 +11,7 @@
 
 enum {
     // Raise it when a change to the templates or the cost models makes old tuning results stale.
-    TUNING_VERSION = 1,
+    TUNING_VERSION = 2,
     SOFTWARE_VARIANTS = 12,
     // One invocation walks such a row alone. Some drivers abandon loops after 65535 iterations.
     LONGEST_SERIAL_ROW = 32768,
