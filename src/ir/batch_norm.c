@@ -31,7 +31,7 @@ static void pass_back(pm_builder *b, const pm_backward *step)
     pm_value slope = pm_div(b, pm_affine(b, out[SCALE], share, 0), in[SPREAD]);
     pm_value trend = pm_mul(b, centred(b, in[X], in[MEAN]), slope);
     pm_value level = pm_affine(b, out[BIAS], share, 0);
-    pm_value rest = pm_sub(b, pm_sub(b, g, level), trend);
+    pm_value rest = pm_sub(b, g, pm_add(b, trend, level));
     out[X] = pm_mul(b, rest, pm_div(b, in[SCALE], in[SPREAD]));
 }
 
