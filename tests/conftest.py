@@ -41,6 +41,17 @@ def build():
 
 
 @pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    """Where the build is installed, after a move."""
+    cache = BUILD / "CMakeCache.txt"
+    if not cache.exists() or f"CMAKE_CACHEFILE_DIR:INTERNAL={BUILD}\n" not in cache.read_text():
+        pytest.skip("needs a build folder that is where CMake made it")
+    folder = tmp_path_factory.mktemp("install")
+    subprocess.check_output(["cmake", "--install", BUILD, "--prefix", folder / "first"])
+    return (folder / "first").rename(folder / "moved")
+
+
+@pytest.fixture(scope="session")
 def shared():
     if not (SHARED / "models").is_dir():
         pytest.skip(f"needs the reference models in {SHARED / 'models'}")

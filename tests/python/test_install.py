@@ -18,16 +18,6 @@ def output_of(*line, **options):
 
 
 @pytest.fixture(scope="module")
-def prefix(build, tmp_path_factory):
-    cache = build / "CMakeCache.txt"
-    if not cache.exists() or f"CMAKE_CACHEFILE_DIR:INTERNAL={build}\n" not in cache.read_text():
-        pytest.skip("needs a build folder that is where CMake made it")
-    folder = tmp_path_factory.mktemp("install")
-    output_of("cmake", "--install", build, "--prefix", folder / "first")
-    return (folder / "first").rename(folder / "moved")
-
-
-@pytest.fixture(scope="module")
 def programs(prefix, tmp_path_factory):
     folder = shutil.copytree(EXAMPLES, tmp_path_factory.mktemp("user") / "examples")
     output_of("cmake", "-B", ".", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=folder)
