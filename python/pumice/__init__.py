@@ -29,6 +29,7 @@ from .errors import (
 from .model import Model, ModelMetadata, NodeArg
 from .session import InferenceSession
 from .tensor import Tensor
+from .training import Trainer, gradient, save_model
 
 __version__ = _native.text(_native.lib.pumice_version())
 
@@ -54,12 +55,15 @@ __all__ = [
     "RunOptions",
     "SessionOptions",
     "Tensor",
+    "Trainer",
     "UnsupportedError",
     "Value",
     "disable_telemetry_events",
     "get_all_providers",
     "get_available_providers",
     "get_device",
+    "gradient",
     "list_devices",
+    "save_model",
     "set_default_logger_severity",
 ]

@@ -25,6 +25,14 @@ def _strings(values: Sequence[str]) -> ctypes.Array[ctypes.c_char_p]:
     return (ctypes.c_char_p * len(values))(*map(_native.encoded, values))
 
 
+def check_feed(model: Model, feed: Feed) -> None:
+    types = model.input_types
+    if feed.keys() != types.keys():
+        problems = [f'input "{name}" is missing' for name in types if name not in feed]
+        problems += [f'the model has no input "{name}"' for name in feed if name not in types]
+        raise InvalidArgumentError("; ".join(problems))
+
+
 class InferenceSession:
     """An ONNX or MNN model, made ready for a device. Threads may share it, and take turns."""
 
@@ -175,12 +183,7 @@ class InferenceSession:
 
     def _call(self, function: Any, handle: _native.Handle, feed: Feed, *arguments: Any) -> None:
         """Calls a function that takes a session and its inputs first."""
-        types = self._model.input_types
-        if feed.keys() != types.keys():
-            problems = [f'input "{name}" is missing' for name in types if name not in feed]
-            problems += [f'the model has no input "{name}"' for name in feed if name not in types]
-            raise InvalidArgumentError("; ".join(problems))
-
+        check_feed(self._model, feed)
         held: list[Borrowed] = []
         with self._lock:
             tensors = [each.tensor(feed[each.name], held) for each in self._inputs]

@@ -126,6 +126,13 @@ def adopt(tensor: int) -> Array:
     return _elements.loaded(data, number, shape)
 
 
+def read(tensor: _native.Handle | int) -> Array:
+    """A copy of a tensor's elements, wherever they live."""
+    data = np.empty(_bytes(tensor), np.uint8)
+    _native.call(lib.pumice_tensor_read, tensor, data.ctypes.data, data.nbytes)
+    return _elements.loaded(data, _type(tensor), _shape_of(tensor))
+
+
 class Tensor:
     """An array in a device's memory, so that one run's output can be the next one's input.
 
@@ -151,9 +158,7 @@ class Tensor:
 
     def numpy(self) -> Array:
         """A copy in host memory."""
-        data = np.empty(_bytes(self._handle), np.uint8)
-        _native.call(lib.pumice_tensor_read, self._handle, data.ctypes.data, data.nbytes)
-        return _elements.loaded(data, _type(self._handle), self.shape)
+        return read(self._handle)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
