@@ -88,6 +88,13 @@ PUMICE_API pumice_status pumice_session_profile(
     pumice_session *session, const pumice_tensor *const *inputs, size_t input_count,
     void (*visit)(void *user, const pumice_dispatch *dispatch), void *user, pumice_error *error);
 
+struct pumice_trainer;
+
+/** Likewise for one step of a trainer, which leaves its weights as they are. */
+PUMICE_API pumice_status pumice_trainer_profile(
+    struct pumice_trainer *trainer, const pumice_tensor *const *inputs, size_t input_count,
+    void (*visit)(void *user, const pumice_dispatch *dispatch), void *user, pumice_error *error);
+
 /* ---- Checking against the reference ---- */
 
 typedef enum pumice_finding {

@@ -5,12 +5,13 @@ import functools
 import os
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int32, c_size_t, c_uint64, c_void_p
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from . import _native
 from ._native import OUT, STATUS, declare, fields, lib, text
 from .device import Device
 from .session import Feed, InferenceSession
+from .training import Trainer
 
 
 class Counters(NamedTuple):
@@ -127,6 +128,7 @@ _OperatorVisitor = ctypes.CFUNCTYPE(None, c_void_p, POINTER(_Operator))
 
 declare("pumice_device_open_in_modes", STATUS, POINTER(_native.DeviceOptions), POINTER(_Modes), OUT)
 declare("pumice_device_counters", _Counters, c_void_p)
+declare("pumice_trainer_profile", STATUS, c_void_p, c_char_p, c_size_t, _DispatchVisitor, c_void_p)
 declare("pumice_session_profile", STATUS, c_void_p, c_char_p, c_size_t, _DispatchVisitor, c_void_p)
 declare(
     "pumice_session_check", STATUS, c_void_p, c_char_p, c_size_t, c_double, POINTER(_CheckReport)
@@ -199,6 +201,14 @@ def profile(session: InferenceSession, input_feed: Feed) -> list[Dispatch]:
     dispatches: list[Dispatch] = []
     visit = _DispatchVisitor(lambda _, entry: dispatches.append(_dispatch(entry.contents)))
     session._call(lib.pumice_session_profile, session._handle, input_feed, visit, None)
+    return dispatches
+
+
+def profile_step(trainer: Trainer, input_feed: Feed, targets: Any = None) -> list[Dispatch]:
+    """Each dispatch of one step, whose result is dropped."""
+    dispatches: list[Dispatch] = []
+    visit = _DispatchVisitor(lambda _, entry: dispatches.append(_dispatch(entry.contents)))
+    trainer._call(lib.pumice_trainer_profile, input_feed, targets, visit, None)
     return dispatches
 
 
