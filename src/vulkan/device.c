@@ -150,3 +150,13 @@ void pm_vk_device_free(pm_vk_device *device)
     pumice_allocator allocator = device->allocator;
     pm_release(&allocator, device);
 }
+
+void pm_vk_lock_queue(pm_vk_device *device)
+{
+    pm_mutex_lock(&device->locks[PM_VK_LOCK_QUEUE]);
+}
+
+void pm_vk_unlock_queue(pm_vk_device *device)
+{
+    pm_mutex_unlock(&device->locks[PM_VK_LOCK_QUEUE]);
+}

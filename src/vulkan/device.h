@@ -10,7 +10,7 @@
 // What each lock guards. A thread that holds one takes only later ones.
 typedef enum pm_vk_lock {
     PM_VK_LOCK_TRANSFERS, // `transfers`
-    PM_VK_LOCK_TABLES,    // `pipelines`, their users, `tunings` and `warm_until`
+    PM_VK_LOCK_TABLES,    // `pipelines`, their users, `tunings`, `stores` and `warm_until`
     PM_VK_LOCK_MEMORY,    // `blocks`
     PM_VK_LOCK_QUEUE,
     PM_VK_LOCK_COUNT,
@@ -39,6 +39,7 @@ typedef struct pm_vk_device {
     pm_vk_compiler compiler;
     pm_vk_cache cache;
     pm_table pipelines, tunings;
+    struct pm_vk_constants *stores;
     struct pm_vk_block *blocks;
     struct pm_vk_transfers *transfers;
     double warm_until; // in pm_vk_seconds: the clocks are taken to be up until then
@@ -53,6 +54,10 @@ pumice_status pm_vk_device_create(const pm_vk_options *options, pm_vk_device **o
 
 // After everything that was made from it.
 void pm_vk_device_free(pm_vk_device *device);
+
+// Around each use of the queue, which the application may share.
+void pm_vk_lock_queue(pm_vk_device *device);
+void pm_vk_unlock_queue(pm_vk_device *device);
 
 static inline double pm_vk_seconds(void)
 {
