@@ -39,11 +39,44 @@ static pm_value checked_indices(pm_builder *b, pm_value indices, int64_t size)
     return wrapped;
 }
 
+// Where constant indices start, if they count up by one within the axis; otherwise -1.
+static int64_t start_of_run(pm_builder *b, pm_value indices, int64_t size)
+{
+    enum {
+        LONGEST_RUN = 1 << 16, // so that planning stays quick
+    };
+    int64_t count = pm_count(indices);
+    bool integers = indices->type == PUMICE_INT32 || indices->type == PUMICE_INT64;
+    if (!indices->constant || !integers || count < 1 || count > size || count > LONGEST_RUN)
+        return -1;
+    pm_integers run = pm_read_integers(b, indices);
+    if (run.count == 0 || run.items[0] < 0 || run.items[0] > size - count)
+        return -1;
+    for (size_t k = 1; k < run.count; k++) {
+        if (run.items[k] != run.items[k - 1] + 1)
+            return -1;
+    }
+    return run.items[0];
+}
+
+// A run of indices is a slice. So a table of positions is shared by the plans for all lengths,
+// where each would fold a copy of its own.
 static pm_value lower_gather(pm_builder *b, const pm_node *node)
 {
-    pm_value data = pm_input(node, 0);
+    pm_value data = pm_input(node, 0), indices = pm_input(node, 1);
     int axis = pm_attr_axis(b, node, 0, pm_rank(data));
-    return pm_take(b, data, checked_indices(b, pm_input(node, 1), pm_dim(data, axis)), axis);
+    int64_t start = start_of_run(b, indices, pm_dim(data, axis));
+    if (start < 0)
+        return pm_take(b, data, checked_indices(b, indices, pm_dim(data, axis)), axis);
+
+    pm_shape shape = {0};
+    for (int from = 0; from < pm_rank(data); from++) {
+        if (from != axis)
+            pm_append_dim(b, &shape, pm_dim(data, from));
+        for (int k = 0; from == axis && k < pm_rank(indices); k++)
+            pm_append_dim(b, &shape, pm_dim(indices, k));
+    }
+    return pm_reshape(b, pm_slice(b, data, axis, start, pm_count(indices)), &shape);
 }
 
 // Each index replaces one coordinate of its own place.
