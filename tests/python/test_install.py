@@ -20,7 +20,9 @@ def output_of(*line, **options):
 @pytest.fixture(scope="module")
 def programs(prefix, tmp_path_factory):
     folder = shutil.copytree(EXAMPLES, tmp_path_factory.mktemp("user") / "examples")
-    output_of("cmake", "-B", ".", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=folder)
+    knows_only_pumice = {**os.environ, "CMAKE_PREFIX_PATH": str(prefix), "PATH": "/usr/bin:/bin"}
+    knows_only_pumice.pop("CMAKE_GENERATOR", None)
+    output_of(shutil.which("cmake"), "-B", ".", cwd=folder, env=knows_only_pumice)
     output_of("cmake", "--build", ".", "--target", "classify", "classify_static", cwd=folder)
 
     libraries = next(prefix.rglob("libpumice.a")).parent
