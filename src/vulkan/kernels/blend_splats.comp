@@ -24,5 +24,6 @@ void main()
     }
     [[unroll]] for (uint k = 0; k < PIXELS; k++)
         if (has_pixel(k))
-            EACH_LANE(RESULT[4 * pixel_at(k) + j] = floatBitsToUint(sums[k][j]))
+            [[unroll]] for (uint j = 0; j < 4; j++)
+                RESULT[4 * pixel_at(k) + j] = floatBitsToUint(sums[k][j]);
 }

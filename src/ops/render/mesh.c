@@ -1,0 +1,50 @@
+#include "ops/render/mesh.h"
+
+#include <inttypes.h>
+
+enum {
+    MOST_TRIANGLES = 1 << 27, // so that int32 counts their corners' coordinates
+};
+
+// Below this, a product of three coordinates is finite.
+static const double largest_coordinate = 1e12;
+
+bool pm_expect_triangles(pm_builder *b, pm_value triangles)
+{
+    bool integers = triangles->type == PUMICE_INT32 || triangles->type == PUMICE_INT64;
+    if (!integers || pm_rank(triangles) != 2 || pm_dim(triangles, 1) != 3)
+        pm_invalid(b, "the triangles must be int32 or int64 [T, 3], not %s %s",
+                   pumice_type_name(triangles->type), pm_shape_text(&triangles->shape).text);
+    if (pm_dim(triangles, 0) > MOST_TRIANGLES)
+        pm_refuse(b, PUMICE_LIMIT_EXCEEDED, "there are %" PRId64 " triangles; the limit is %d",
+                  pm_dim(triangles, 0), MOST_TRIANGLES);
+    return !pm_failed(b);
+}
+
+bool pm_expect_cover(pm_builder *b, pm_value cover)
+{
+    if (cover->type != PUMICE_INT32 || pm_rank(cover) != 3)
+        pm_invalid(b, "the cover must be int32 [N, H, W], not %s %s", pumice_type_name(cover->type),
+                   pm_shape_text(&cover->shape).text);
+    return !pm_failed(b);
+}
+
+pm_value pm_names_vertex(pm_builder *b, pm_value indices, int64_t vertices)
+{
+    pm_value from_first = pm_with_left(b, PM_OP_LESS_EQUAL, 0, indices);
+    return pm_binary(b, PM_OP_AND, from_first, pm_with(b, PM_OP_LESS, indices, (double)vertices));
+}
+
+pm_value pm_corners(pm_builder *b, pm_value positions, pm_value triangles)
+{
+    pm_expect_floats(b, positions, "the positions", "[N, V, 4]", PM_SHAPE(-1, -1, 4));
+    if (!pm_expect_triangles(b, triangles))
+        return pm_stand_in();
+    if (pm_dim(positions, 1) == 0)
+        return pm_full(b, PUMICE_FLOAT32,
+                       PM_SHAPE(pm_dim(positions, 0), pm_dim(triangles, 0), 3, 4), 0);
+    pm_value corners = pm_take(b, positions, triangles, 1);
+    pm_value named = pm_align(b, pm_names_vertex(b, triangles, pm_dim(positions, 1)), 4, 1);
+    pm_value sound = pm_binary(b, PM_OP_AND, named, pm_is_within(b, corners, largest_coordinate));
+    return pm_where(b, pm_reduce(b, PM_OP_AND, sound, pm_axis_range(2, 4)), corners, 0);
+}
