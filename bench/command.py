@@ -39,8 +39,9 @@ class Command:
         heat: Callable[[], None],
     ) -> Measurement:
         """A first run tunes and is checked. The timed one finds its kernels in the cache."""
+        model = workload.converted() if row.twin else workload.model
         # A mode has its own cache, or an untuned run would use what was tuned before.
-        arguments = [workload.model, "--device", self.device, "--cache", self.cache / mode.name]
+        arguments = [model, "--device", self.device, "--cache", self.cache / mode.name]
         arguments += ["--precision", mode.precision, "--tune", self.tune if mode.tuned else "off"]
         arguments += [*mode.flags, *self.flags]
         for name, file in workload.input_files(row.batch).items():

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from bench.rows import GENERATION, TOKENS_PER_SECOND_TARGET, Mode, Row
+from bench.rows import GENERATION, TOKENS_PER_SECOND_TARGET, TWIN_TARGET, Mode, Row
 from bench.timing import Measurement
 
 Outcome = Measurement | str
@@ -76,6 +76,11 @@ class Report:
         if row is GENERATION and isinstance(ours, Measurement):
             rate = ours.details["tokens_per_second"]
             line += f"  tokens a second: {_verdict(rate, TOKENS_PER_SECOND_TARGET, at_most=False)}"
+        if row.twin and mode and isinstance(ours, Measurement):
+            twin = self._rows.get(row.twin, {}).get(f"pumice {mode.name}", {})
+            if "median_ms" in twin:
+                ratio = ours.median_ms / twin["median_ms"]
+                line += f"  over {row.twin}: {_verdict(ratio, TWIN_TARGET, at_most=True)}"
         print(line, flush=True)
 
     def finish(self) -> None:

@@ -13,6 +13,8 @@ class Row:
     """Our time over PyTorch's, at most."""
     ncnn: bool = False
     """Whether ncnn runs this row too."""
+    twin: str | None = None
+    """Set where the model is first converted by MNN: the row that runs it as ONNX."""
 
     @property
     def on_device(self) -> bool:
@@ -23,12 +25,16 @@ class Row:
 # The bandwidth rows should reach 60% of the speed of a plain copy of as many bytes.
 _COPY_TARGET = 1 / 0.6
 
+# A converted model's time over its twin's, at most.
+TWIN_TARGET = 1.05
+
 # Its steps are timed one after another, as they generate a text.
 GENERATION = Row("distilgpt2", "distilgpt2")
 TOKENS_PER_SECOND_TARGET = 1000
 
 ROWS = (
     Row("resnet50", "resnet50", 1, 0.75, ncnn=True),
+    Row("resnet50.mnn", "resnet50", twin="resnet50"),
     Row("mobilenet_v2", "mobilenet_v2", 1, 0.6, ncnn=True),
     Row("mobilenet_v3", "mobilenet_v3", 1, ncnn=True),
     Row("squeezenet", "squeezenet", 1, ncnn=True),

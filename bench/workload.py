@@ -1,5 +1,7 @@
 """An exported model with sample inputs and the outputs that they should give."""
 
+import subprocess
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,6 +48,17 @@ class Workload:
     @property
     def model(self) -> Path:
         return self.folder / "model.onnx"
+
+    def converted(self) -> Path:
+        """The model in MNN's format. The mnnconvert command would report its use to a server."""
+        file = self.folder / "model.mnn"
+        if not file.exists():
+            call = [sys.executable, "-c", "import _tools, sys; _tools.mnnconvert(sys.argv)"]
+            call += ["-f", "ONNX", "--modelFile", str(self.model), "--MNNModel", str(file)]
+            done = subprocess.run(call, capture_output=True, text=True, check=False)
+            if not file.exists():
+                raise OSError(f"MNN did not convert it: {(done.stdout + done.stderr)[-300:]}")
+        return file
 
     def exists(self) -> bool:
         return (self.folder / "outputs.npz").exists()
