@@ -7,6 +7,10 @@
 #include "base/integers.h"
 #include "passes/coordinates.h"
 
+enum {
+    SHORTEST_VECTOR = 4,
+};
+
 pumice_type pm_storage_type(const pm_target *target, pumice_type type, pm_buffer_kind kind)
 {
     size_t bits = pumice_type_bits(type);
@@ -34,6 +38,30 @@ static bool is_temporary(const pm_work *work, int buffer)
     return buffer >= 0 && work->buffers.items[buffer].kind == PM_BUFFER_TEMPORARY;
 }
 
+// The N loop to make contiguous: the last, unless that is too short for a vector, as the phases of
+// a transposed convolution are.
+static int column_loop(const pm_kernel *kernel)
+{
+    int last = pm_last_loop(kernel, PM_LOOP_N), best = last;
+    for (int l = 0; l < last && kernel->loops[last].size < SHORTEST_VECTOR; l++)
+        if (kernel->loops[l].role == PM_LOOP_N && kernel->loops[l].size > kernel->loops[best].size)
+            best = l;
+    return best;
+}
+
+// A second operand can be read along its depth or its columns. An input whose own order is neither,
+// as a convolution's weights are, is being copied for just that reason.
+static int axis_for_input(const pm_kernel *kernel, const pm_draft_step *load)
+{
+    const pm_shape *shape = &load->value->shape;
+    int columns = axis_of(&load->place, shape, column_loop(kernel));
+    int depth = axis_of(&load->place, shape, pm_last_loop(kernel, PM_LOOP_INNER));
+    int last = shape->rank - 1;
+    while (last > 0 && shape->dims[last] == 1)
+        last--;
+    return load->value->kind == PM_INPUT && depth != last ? columns : -1;
+}
+
 // Notes what a product or a window wants of the buffers around it.
 static void state_preferences(pm_work *work, const pm_draft *draft)
 {
@@ -57,6 +85,8 @@ static void state_preferences(pm_work *work, const pm_draft *draft)
         if (product && first[s] && facts->inner_axis < 0)
             facts->inner_axis =
                 axis_of(&load->place, &load->value->shape, pm_last_loop(kernel, PM_LOOP_INNER));
+        else if (product && facts->inner_axis < 0)
+            facts->inner_axis = axis_for_input(kernel, load);
     }
 }
 
@@ -100,7 +130,7 @@ static int natural_axis(const pm_draft *draft)
     const pm_kernel *kernel = &draft->kernel;
     const pm_shape *shape = &draft->stored->shape;
     if (kernel->kind == PM_KERNEL_CONTRACT)
-        return axis_of(&draft->store, shape, pm_last_loop(kernel, PM_LOOP_N));
+        return axis_of(&draft->store, shape, column_loop(kernel));
     const pm_access *main = pm_main_load(kernel, kernel->result);
     for (int l = kernel->loop_count - 1; main && l >= 0; l--)
         if (main->at.stride[l] == 1 && axis_of(&draft->store, shape, l) >= 0)
