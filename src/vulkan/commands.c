@@ -110,9 +110,9 @@ static pumice_status submit_and_wait(pm_vk_commands *commands, const VkCommandBu
             .pCommandBuffers = &buffers[i],
         };
         VkFence fence = i + 1 == count ? commands->fences[turn] : VK_NULL_HANDLE;
-        pm_mutex_lock(&device->locks[PM_VK_LOCK_QUEUE]);
+        pm_vk_lock_queue(device);
         VkResult result = device->vk->QueueSubmit(device->queue, 1, &info, fence);
-        pm_mutex_unlock(&device->locks[PM_VK_LOCK_QUEUE]);
+        pm_vk_unlock_queue(device);
         PM_TRY(pm_vk_check(result, "vkQueueSubmit", err));
     }
     PM_TRY(reset_fence(commands, !turn, err));
@@ -137,9 +137,9 @@ pumice_status pm_vk_submit(pm_vk_commands *commands, const VkCommandBuffer *buff
         return PUMICE_OK;
 
     // The caller may free what the work uses. If even this wait fails, nothing more can be trusted.
-    pm_mutex_lock(&device->locks[PM_VK_LOCK_QUEUE]);
+    pm_vk_lock_queue(device);
     VkResult idle = device->vk->QueueWaitIdle(device->queue);
-    pm_mutex_unlock(&device->locks[PM_VK_LOCK_QUEUE]);
+    pm_vk_unlock_queue(device);
     if (status == PUMICE_DEVICE_LOST || idle != VK_SUCCESS)
         atomic_store(&device->lost, true);
     return status;

@@ -124,7 +124,7 @@ static pumice_status take_holds(compilation *c, pumice_error *err)
             return pm_out_of_memory(err);
         pm_vk_hold_constant(c->needs.items[i].constant);
     }
-    pm_vk_trim_constants(&e->workspace->constants);
+    pm_vk_trim_constants(e->workspace->constants);
     return PUMICE_OK;
 }
 
@@ -134,8 +134,9 @@ static pumice_status upload(compilation *c, pumice_error *err)
     pm_workspace *workspace = c->executable->workspace;
     pm_vk_candidates *list = &c->candidates;
     for (bool again = true; again;) {
-        PM_TRY(pm_vk_load_constants(&workspace->constants, &c->selection.context, c->needs.items,
-                                    c->needs.count, &c->workers, pm_vk_building_tasks(list), err));
+        PM_TRY(pm_vk_load_constants(workspace->constants, &workspace->commands,
+                                    &c->selection.context, c->needs.items, c->needs.count,
+                                    &c->workers, pm_vk_building_tasks(list), err));
         PM_TRY(replace_rejected(c, &again, err));
         if (again) {
             PM_TRY(pm_vk_generate_candidates(list, &c->workers, err));
@@ -149,6 +150,17 @@ static pumice_status upload(compilation *c, pumice_error *err)
     return take_holds(c, err);
 }
 
+static pumice_status upload_shared(compilation *c, pumice_error *err)
+{
+    pm_workspace *workspace = c->executable->workspace;
+    if (!workspace->constants)
+        PM_TRY(pm_vk_constants_open(c->device, c->options->model, &workspace->constants, err));
+    pm_mutex_lock(&workspace->constants->lock);
+    pumice_status status = upload(c, err);
+    pm_mutex_unlock(&workspace->constants->lock);
+    return status;
+}
+
 static pumice_status build_and_upload(compilation *c, pumice_error *err)
 {
     pm_vk_candidates *list = &c->candidates;
@@ -156,7 +168,7 @@ static pumice_status build_and_upload(compilation *c, pumice_error *err)
     PM_TRY(pm_vk_workers_init(&c->workers, c->device, &c->scratch, err));
     PM_TRY(pm_vk_generate_candidates(list, &c->workers, err));
     PM_TRY(list_needs(c, err));
-    PM_TRY(with_workspace(upload, c, err));
+    PM_TRY(with_workspace(upload_shared, c, err));
     for (const pm_vk_candidate *built = list->items; built < list->items + list->count; built++) {
         pm_vk_dump dump = {.variant = built->variant, .name = built->shader.name};
         dump.source = built->shader.source;
@@ -371,8 +383,11 @@ void pm_vk_executable_free(pm_executable *executable)
     pm_vk_free(device, executable->parameters);
     pm_mutex_lock(&workspace->lock);
     pm_vk_unequip(executable);
-    for (size_t i = 0; i < executable->constants.count; i++)
+    for (size_t i = 0; i < executable->constants.count; i++) {
+        pm_mutex_lock(&workspace->constants->lock);
         pm_vk_release_constant(executable->constants.items[i]);
+        pm_mutex_unlock(&workspace->constants->lock);
+    }
     release_images(executable);
     pm_mutex_unlock(&workspace->lock);
     for (size_t i = 0; i < executable->pipelines.count; i++)

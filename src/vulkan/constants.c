@@ -25,6 +25,7 @@ typedef struct parcel {
 // One call of pm_vk_load_constants, and the slab that it is filling.
 typedef struct upload {
     pm_vk_constants *constants;
+    pm_vk_commands *commands;
     pm_vk_device *device;
     const pm_vk_context *context;
     pm_vk_workers *workers;
@@ -38,14 +39,40 @@ typedef struct upload {
     char *packed; // where the parcels are written
 } upload;
 
-pm_vk_constants pm_vk_constants_make(pm_vk_commands *commands, const pumice_allocator *allocator)
+static pumice_status add_store(pm_vk_device *device, const void *model, pumice_error *err)
 {
-    return (pm_vk_constants){.commands = commands, .by_key = pm_table_make(allocator)};
+    pm_vk_constants *made = pm_allocate(&device->allocator, sizeof *made);
+    if (!made)
+        return pm_out_of_memory(err);
+    *made = (pm_vk_constants){device, model, device->stores,
+                              .by_key = pm_table_make(&device->allocator)};
+    pumice_status status = pm_mutex_init(&made->lock, err);
+    if (status == PUMICE_OK)
+        device->stores = made;
+    else
+        pm_release(&device->allocator, made);
+    return status;
+}
+
+pumice_status pm_vk_constants_open(pm_vk_device *device, const void *model, pm_vk_constants **out,
+                                   pumice_error *err)
+{
+    pm_mutex_lock(&device->locks[PM_VK_LOCK_TABLES]);
+    pm_vk_constants *found = model ? device->stores : NULL;
+    while (found && found->model != model)
+        found = found->next;
+    pumice_status status = found ? PUMICE_OK : add_store(device, model, err);
+    if (status == PUMICE_OK) {
+        *out = found ? found : device->stores;
+        (*out)->users++;
+    }
+    pm_mutex_unlock(&device->locks[PM_VK_LOCK_TABLES]);
+    return status;
 }
 
 static void free_slab(pm_vk_constants *constants, pm_vk_slab *slab)
 {
-    pm_vk_device *device = constants->commands->device;
+    pm_vk_device *device = constants->device;
     for (pm_vk_constant *constant = slab->constants; constant; constant = constant->next) {
         pm_table_remove(&constants->by_key, constant->key);
         pm_vk_image_destroy(&constant->image, device);
@@ -67,10 +94,26 @@ void pm_vk_trim_constants(pm_vk_constants *constants)
     }
 }
 
-void pm_vk_constants_free(pm_vk_constants *constants)
+void pm_vk_constants_close(pm_vk_constants *constants)
 {
+    if (!constants)
+        return;
+    pm_mutex_lock(&constants->lock);
     pm_vk_trim_constants(constants);
-    pm_table_release(&constants->by_key);
+    pm_mutex_unlock(&constants->lock);
+
+    pm_vk_device *device = constants->device;
+    pm_mutex_lock(&device->locks[PM_VK_LOCK_TABLES]);
+    if (--constants->users == 0) {
+        pm_vk_constants **link = &device->stores;
+        while (*link != constants)
+            link = &(*link)->next;
+        *link = constants->next;
+        pm_table_release(&constants->by_key);
+        pm_mutex_destroy(&constants->lock);
+        pm_release(&device->allocator, constants);
+    }
+    pm_mutex_unlock(&device->locks[PM_VK_LOCK_TABLES]);
 }
 
 void pm_vk_hold_constant(pm_vk_constant *constant)
@@ -158,7 +201,7 @@ static pumice_status pack_and_copy(upload *u, pumice_error *err)
         PM_TRY(pm_vk_allocate(u->device, PM_VK_HOST_CACHED, u->slab->bytes, &u->staging, err));
     }
     PM_TRY(pack_parcels(u, u->staging, err));
-    return pm_vk_execute(u->constants->commands, record_copies, u, err);
+    return pm_vk_execute(u->commands, record_copies, u, err);
 }
 
 static pumice_status send_slab(upload *u, pumice_error *err)
@@ -214,13 +257,14 @@ static pumice_status load(upload *u, pm_vk_constant_need *needs, size_t count, p
     return pm_vk_run_tasks(u->workers, u->meanwhile, (pm_vk_tasks){0}, err);
 }
 
-pumice_status pm_vk_load_constants(pm_vk_constants *constants, const pm_vk_context *context,
-                                   pm_vk_constant_need *needs, size_t count, pm_vk_workers *workers,
-                                   pm_vk_tasks meanwhile, pumice_error *err)
+pumice_status pm_vk_load_constants(pm_vk_constants *constants, pm_vk_commands *commands,
+                                   const pm_vk_context *context, pm_vk_constant_need *needs,
+                                   size_t count, pm_vk_workers *workers, pm_vk_tasks meanwhile,
+                                   pumice_error *err)
 {
-    pm_vk_device *device = constants->commands->device;
+    pm_vk_device *device = constants->device;
     pm_arena scratch = pm_arena_make(&device->allocator);
-    upload u = {constants, device, context, workers, meanwhile};
+    upload u = {constants, commands, device, context, workers, meanwhile};
     u.parcels = PM_NEW(&scratch, parcel, count);
     pumice_status status = u.parcels ? load(&u, needs, count, err) : pm_out_of_memory(err);
     if (u.slab)

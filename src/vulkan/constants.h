@@ -1,4 +1,4 @@
-// A workspace's constants on the device: packed and uploaded once, for all its executables.
+// A model's constants on the device: packed and uploaded once, for all its sessions' executables.
 #ifndef PUMICE_VULKAN_CONSTANTS_H
 #define PUMICE_VULKAN_CONSTANTS_H
 
@@ -15,14 +15,22 @@ typedef struct pm_vk_constant {
 } pm_vk_constant;
 
 typedef struct pm_vk_constants {
-    pm_vk_commands *commands;
+    pm_vk_device *device;
+    const void *model;
+    struct pm_vk_constants *next; // in the device's list, whose lock also guards `users`
+    size_t users;
+
+    // For all that follows in this file. It is taken after a workspace's, and before the device's.
+    pm_mutex lock;
     pm_table by_key;
     struct pm_vk_slab *slabs; // constants that were uploaded together, and are freed together
 } pm_vk_constants;
 
-// Allocates nothing.
-pm_vk_constants pm_vk_constants_make(pm_vk_commands *commands, const pumice_allocator *allocator);
-void pm_vk_constants_free(pm_vk_constants *constants);
+// Finds or makes the model's, which must be closed before the model is freed. With a NULL model,
+// they are shared with nobody. These two take the locks that they need; close accepts NULL.
+pumice_status pm_vk_constants_open(pm_vk_device *device, const void *model, pm_vk_constants **out,
+                                   pumice_error *err);
+void pm_vk_constants_close(pm_vk_constants *constants);
 
 // A kernel's binding of a constant buffer.
 typedef struct pm_vk_constant_need {
@@ -32,9 +40,10 @@ typedef struct pm_vk_constant_need {
 } pm_vk_constant_need;
 
 // Finds or uploads each. The workers run `meanwhile` beside the packing.
-pumice_status pm_vk_load_constants(pm_vk_constants *constants, const pm_vk_context *context,
-                                   pm_vk_constant_need *needs, size_t count, pm_vk_workers *workers,
-                                   pm_vk_tasks meanwhile, pumice_error *err);
+pumice_status pm_vk_load_constants(pm_vk_constants *constants, pm_vk_commands *commands,
+                                   const pm_vk_context *context, pm_vk_constant_need *needs,
+                                   size_t count, pm_vk_workers *workers, pm_vk_tasks meanwhile,
+                                   pumice_error *err);
 
 // A constant that nobody holds stays until pm_vk_trim_constants, so the next executable can take
 // it over.

@@ -14,7 +14,6 @@ pumice_status pm_vk_workspace_create(pm_vk_device *device, pm_workspace **out, p
     *workspace = (pm_workspace){
         .device = device,
         .arena = pm_arena_make(&device->allocator),
-        .constants = pm_vk_constants_make(&workspace->commands, &device->allocator),
         .recipes = pm_vk_recipes_make(device),
     };
     pumice_status status = pm_mutex_init(&workspace->lock, err);
@@ -45,7 +44,7 @@ void pm_vk_workspace_free(pm_workspace *workspace)
         return;
     pm_vk_device *device = workspace->device;
     pm_vk_free_areas(workspace);
-    pm_vk_constants_free(&workspace->constants);
+    pm_vk_constants_close(workspace->constants);
     pm_vk_recipes_free(&workspace->recipes);
     pm_mutex_destroy(&workspace->lock);
     pm_vk_commands_destroy(&workspace->commands);

@@ -19,7 +19,7 @@ struct pm_workspace {
     pm_vk_device *device;
     pm_arena arena;
     pm_vk_commands commands;
-    pm_vk_constants constants;
+    pm_vk_constants *constants; // from the first program on
     pm_vk_recipes recipes;
     // Programs that are neither tuned nor specialised may be compiled on several threads at once,
     // while nothing runs. They take this to touch the workspace, before any of the device's locks.
