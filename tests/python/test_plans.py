@@ -239,5 +239,23 @@ def test_two_hundred_lengths_of_a_transformer_level_off(device):
     history = planning.sweep(device)
     assert history[-1].shaders_compiled - history[planning.WARM_UP - 1].shaders_compiled <= 8
     assert history[-1].host_bytes <= history[149].host_bytes * 1.02
-    if history[-1].device_bytes > history[149].device_bytes * 1.02:
-        pytest.xfail("a GPU keeps the constants of dropped plans until they outweigh those in use")
+    assert history[-1].device_bytes <= history[149].device_bytes * 1.02
+
+
+def test_the_plans_for_all_lengths_share_a_table_of_positions(vulkan):
+    text = """g (float[1, N, 2048] x) => (float[1, N, 2048] y) {
+        length = Shape<start = 1, end = 2>(x)
+        places = Slice(counting, zero, length, one)
+        rows = Gather(table, places)
+        y = Add(x, rows)
+    }"""
+    data = model(text, table=floats(64, 2048), counting=[np.arange(64)], zero=[0], one=[1])
+    own = pumice.Device(vulkan)
+    session = agree(data, own, {"x": floats(1, 64, 2048)}, {"x": floats(1, 63, 2048)})
+    before = counters(own).device_bytes
+    for length in range(30, 63):
+        assert_close(
+            session.run(None, {"x": np.zeros((1, length, 2048), np.float32)}),
+            [floats(64, 2048)[None, :length]],
+        )
+    assert counters(own).device_bytes == before
