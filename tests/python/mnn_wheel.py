@@ -1,6 +1,7 @@
 """MNN's own converter and CPU runtime, each call in a process of its own since they may crash."""
 
 import faulthandler
+import json
 import os
 import pickle
 import signal
@@ -44,6 +45,20 @@ def convert(source, target, *options):
     files = ["--modelFile", str(source), "--MNNModel", str(target)]
     isolated(lambda: tools.mnnconvert(["mnnconvert", "-f", "ONNX", *files, *options]))
     return target.exists()
+
+
+def edit(source, target, change):
+    """Has `change` alter the file's tables as JSON, which keeps six decimals of each number."""
+    text = target.with_suffix(".json")
+
+    def call(kind, *options):
+        isolated(lambda: tools.mnnconvert(["mnnconvert", "-f", kind, *map(str, options)]))
+
+    call("MNN", "--modelFile", source, "--JsonFile", text)
+    net = json.loads(text.read_text("utf-8"))
+    change(net)
+    text.write_text(json.dumps(net), "utf-8")
+    call("JSON", "--modelFile", text, "--MNNModel", target)
 
 
 def input_names(path):

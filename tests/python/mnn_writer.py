@@ -68,7 +68,12 @@ SCHEMA = {
     "WhileParam": (85, "cond body inputAliases outputAliases updateAliases"),
     "IfParam": (86, "then otherwise inputAliases outputAliases"),
     "LayerNorm": (88, "axis epsilon:f gamma:f beta:f group - useRMSNorm:b"),
+    "TensorArray": (89, "dynamic:b identical:b shape T axis keepdims:b newAxis:b"),
     "LoopParam": (92, "tensorNumber outputs inputs describe parallel:b loopNumber commands first"),
+    "GroupNorm": (95, "axis epsilon:f gamma:f beta:f group swish"),
+    "FmhaV2Param": (96, "heads"),
+    "FmhcaParam": (97, "heads"),
+    "AttentionParam": (98, "cache:b - - - - packed:b scale:f"),
 }
 
 TYPE_NUMBERS = """
@@ -79,6 +84,10 @@ PReLU:49 PriorBox:50 RasterDiff:60 Reduction:68 ReLU6:70 Reshape:73 Resize:74 Sc
 Slice:83 Softmax:85 StridedSlice:91 UnaryOp:101 Unpack:102 BatchMatMul:106 DepthToSpace:109
 Pooling3D:112 ScatterNd:118 OneHot:119 BroadcastTo:120 Dilation2D:121 Raster:128 ConvertTensor:129
 Reverse:142 Extra:512 ConvInt8:513 Int8ToFloat:514 FloatToInt8:517 While:600 If:601 LayerNorm:603
+TensorArray:133 TensorArraySize:134 TensorArrayRead:135 TensorArrayWrite:136 TensorArrayGather:137
+TensorArrayScatter:138 TensorArraySplit:139 TensorArrayConcat:140 TensorArrayInsert:145
+TensorArrayErase:146 Attention:299 FmhaV2:300 Fmhca:301 SeqLen2Spatial:302 SplitGeLU:303
+GroupNorm:304
 """
 OPERATORS = dict(entry.split(":") for entry in TYPE_NUMBERS.split())
 

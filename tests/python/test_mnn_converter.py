@@ -1,5 +1,7 @@
 """What MNN's converter makes of small ONNX models under each of its options."""
 
+import json
+
 import mnn_wheel
 import numpy as np
 import onnx
@@ -32,6 +34,26 @@ def test_a_converted_file_dispatches_what_its_source_does(shared, tmp_path):
     converted = compare_converted(folder / "model.onnx", feed, "cpu", tmp_path)
     source = pumice.InferenceSession(folder / "model.onnx", device="cpu")
     assert len(diagnostics.profile(converted, feed)) == len(diagnostics.profile(source, feed))
+
+
+@pytest.mark.parametrize("name", ["ultraface-rfb-320", "plate-colour"])
+def test_bench_makes_up_the_weights_of_a_benchmark_file(shared, command, name, tmp_path):
+    def strip(net):
+        for op in net["oplists"]:
+            op.pop("name")
+            if op["type"].startswith("Convolution"):
+                op["main"] = {"common": op["main"]["common"]}
+
+    whole, bare = shared / "models" / name / "model.mnn", tmp_path / "model.mnn"
+    mnn_wheel.edit(whole, bare, strip)
+    assert bare.stat().st_size < 30_000
+    options = ["--device=cpu", "--runs=1", "--warmup=0", "--json"]
+    assert "--make-up-weights" in command("bench", bare, *options, status=1).stderr
+    reports = [
+        json.loads(command("bench", file, "--make-up-weights", *options).stdout)
+        for file in (whole, bare)
+    ]
+    assert reports[0]["dispatches"] == reports[1]["dispatches"]
 
 
 LAYERS = model(

@@ -123,6 +123,26 @@ def test_a_file_without_weights_says_so():
     refuses(revealing(bare, 4), r"\(Convolution\): it has no weights.*benchmarks")
 
 
+@pytest.mark.parametrize(
+    ("kind", "parameter", "message"),
+    [
+        ("Scale", table("Scale", channels=4), None),
+        ("Deconvolution", {"outputCount": 6, "inputCount": 4, "group": 2, "kernelX": 2}, None),
+        ("ConvolutionDepthwise", {"outputCount": 4, "group": 4}, None),
+        ("Convolution", {"outputCount": 8}, "does not say how many"),
+        ("Convolution", {"outputCount": 2**20, "inputCount": 2**20}, "past the limit"),
+    ],
+)
+def test_weights_are_made_up_on_request(command, tmp_path, kind, parameter, message):
+    if isinstance(parameter, dict):
+        parameter = table("Convolution2D", common=table("Common", **parameter))
+    path = tmp_path / "model.mnn"
+    path.write_bytes(single(kind, [floats(1, 4, 3, 3)], parameter, layout=NC4HW4).file)
+    options = ["--make-up-weights", "--device=cpu", "--runs=1", "--warmup=0"]
+    done = command("bench", path, *options, status=int(bool(message)))
+    assert (message or "median") in done.stdout + done.stderr
+
+
 def test_external_weights_are_found_by_the_files_name(tmp_path):
     net = Net()
     net.finish(net.op("Const", [], table("Blob", dims=[2], external=[3, 8])))

@@ -106,6 +106,7 @@ void pm_mnn_prelu(pm_mnn_op *op)
 void pm_mnn_scale(pm_mnn_op *op)
 {
     enum {
+        CHANNELS = 0,
         SCALES = 1,
         BIASES = 2,
         EXTERNAL = 3
@@ -113,7 +114,7 @@ void pm_mnn_scale(pm_mnn_op *op)
     pm_array scales = pm_mnn_payload(op, op->parameter, SCALES, PUMICE_FLOAT32, EXTERNAL, 0);
     pm_array biases = pm_mnn_payload(op, op->parameter, BIASES, PUMICE_FLOAT32, EXTERNAL, 1);
     if (!scales.data)
-        pm_malformed(op->r, "it has no weights, as in a file that is made for benchmarks only");
+        scales = biases = pm_mnn_absent_weights(op, pm_flat_int(op->parameter, CHANNELS, 0), 1);
     int x = op->in[0];
     int factor = pm_mnn_per_channel(op, pm_mnn_weight(op, scales), x, op->in_layouts[0]);
     op->out[0] = PM_EMIT(op, "Mul", x, factor);
@@ -205,6 +206,41 @@ void pm_mnn_layer_norm(pm_mnn_op *op)
     pm_mnn_set_int(op, "rms", pm_flat_byte(op->parameter, RMS, 0));
     pm_mnn_set_float(op, "epsilon", pm_flat_float(op->parameter, EPSILON, 0));
     op->out[adds] = pm_mnn_emit(op, "mnn.LayerNorm", inputs, PM_COUNT(inputs));
+}
+
+void pm_mnn_group_norm(pm_mnn_op *op)
+{
+    enum {
+        EPSILON = 1,
+        GAMMA = 2,
+        BETA = 3,
+        GROUP = 4,
+        SWISH = 5,
+        EXTERNAL = 6
+    };
+    int gamma =
+        pm_mnn_weight(op, pm_mnn_payload(op, op->parameter, GAMMA, PUMICE_FLOAT32, EXTERNAL, 0));
+    int beta =
+        pm_mnn_weight(op, pm_mnn_payload(op, op->parameter, BETA, PUMICE_FLOAT32, EXTERNAL, 1));
+    pm_mnn_set_float(op, "epsilon", pm_flat_float(op->parameter, EPSILON, 0));
+    pm_mnn_set_int(op, "num_groups", pm_flat_int(op->parameter, GROUP, 1));
+    pm_mnn_set_int(op, "swish", pm_flat_int(op->parameter, SWISH, 0));
+    op->out[0] = PM_EMIT(op, "mnn.GroupNorm", op->in[0], gamma, beta, pm_mnn_input(op, 1));
+}
+
+// One that keeps its keys and values from run to run would be right only the first time.
+void pm_mnn_attention(pm_mnn_op *op)
+{
+    enum {
+        CACHES = 0,
+        PACKED = 5
+    };
+    if (pm_flat_byte(op->parameter, CACHES, 1))
+        pm_cannot_read(op->r, "a key-value cache inside the operator is not supported: convert the "
+                              "model without --transformerFuse");
+    pm_mnn_translate_plainly(op);
+    if (pm_flat_byte(op->parameter, PACKED, 0))
+        op->out_layouts[0] = PM_NC4HW4;
 }
 
 void pm_mnn_where(pm_mnn_op *op)

@@ -55,9 +55,10 @@ void pm_mnn_translate(pm_mnn_op *op);
 void pm_mnn_translate_plainly(pm_mnn_op *op);
 
 // arithmetic.c
-pm_mnn_translation pm_mnn_arg_extreme, pm_mnn_binary, pm_mnn_cast_to, pm_mnn_eltwise,
-    pm_mnn_layer_norm, pm_mnn_lrn, pm_mnn_prelu, pm_mnn_reduction, pm_mnn_relu, pm_mnn_relu6,
-    pm_mnn_scale, pm_mnn_suppression, pm_mnn_unary, pm_mnn_unique, pm_mnn_where;
+pm_mnn_translation pm_mnn_arg_extreme, pm_mnn_attention, pm_mnn_binary, pm_mnn_cast_to,
+    pm_mnn_eltwise, pm_mnn_group_norm, pm_mnn_layer_norm, pm_mnn_lrn, pm_mnn_prelu,
+    pm_mnn_reduction, pm_mnn_relu, pm_mnn_relu6, pm_mnn_scale, pm_mnn_suppression, pm_mnn_unary,
+    pm_mnn_unique, pm_mnn_where;
 
 // movement.c
 pm_mnn_translation pm_mnn_constant, pm_mnn_convert_tensor, pm_mnn_fill, pm_mnn_gather,
@@ -78,6 +79,10 @@ pm_mnn_translation pm_mnn_convolution_int8, pm_mnn_dequantise, pm_mnn_eltwise_in
 
 // regions.c
 pm_mnn_translation pm_mnn_raster, pm_mnn_region_loop;
+
+// arrays.c
+pm_mnn_translation pm_mnn_array_create, pm_mnn_array_gather, pm_mnn_array_insert, pm_mnn_array_size,
+    pm_mnn_array_split, pm_mnn_array_use;
 
 // control.c
 pm_mnn_translation pm_mnn_if, pm_mnn_while;

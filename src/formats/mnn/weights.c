@@ -6,6 +6,7 @@
 
 #include "base/element.h"
 #include "base/text.h"
+#include "formats/mnn/operators.h"
 #include "formats/mnn/streams.h"
 
 enum {
@@ -17,6 +18,7 @@ enum {
     BLOB_FLOATS = 7,
     BLOB_EXTERNAL = 9,
 
+    CONVOLUTION_COMMON = 0,
     CONVOLUTION_WEIGHT = 1,
     CONVOLUTION_BIAS = 2,
     CONVOLUTION_QUANTISED = 3,
@@ -247,6 +249,50 @@ static pm_mnn_levels decode(pm_reader *r, const quantised *q)
                                                                                  : PUMICE_FLOAT32)};
 }
 
+// They are the same every time, and keep the size of a layer's results near that of its inputs.
+pm_array pm_mnn_absent_weights(pm_mnn_op *op, int64_t count, int64_t terms)
+{
+    if (!op->r->makes_up_weights)
+        pm_malformed(op->r, "it has no weights, as in a file that is made for benchmarks only; "
+                            "`pumice bench --make-up-weights` can time it");
+    else if (count <= 0)
+        pm_malformed(op->r, "it has no weights, and does not say how many it needs");
+    float *values =
+        op->r->status ? NULL : pm_keep_expanded(op->r, pm_type_bytes(PUMICE_FLOAT32, count));
+    uint32_t state = (uint32_t)op->index;
+    float scale = sqrtf(3 / (float)terms) * 0x1p-31f;
+    for (int64_t k = 0; values && k < count; k++) {
+        state = state * 1664525U + 1013904223U;
+        values[k] = ((float)state - 0x1p31f) * scale;
+    }
+    return (pm_array){PUMICE_FLOAT32, {1, {values ? count : 0}}, values};
+}
+
+static pm_mnn_filter absent_filter(pm_mnn_op *op, pm_flat common)
+{
+    enum {
+        KERNEL_X = 2,
+        KERNEL_Y = 3,
+        GROUP = 9,
+        OUTPUTS = 10,
+        INPUTS = 11,
+        DEPTHWISE = 13,
+        TRANSPOSED_DEPTHWISE = 18,
+    };
+    int32_t type = op->row->type, outputs = pm_flat_int(common, OUTPUTS, 0);
+    int64_t inputs =
+        type == DEPTHWISE || type == TRANSPOSED_DEPTHWISE
+            ? 1
+            : pm_flat_int(common, INPUTS, 0) / pm_max(pm_flat_int(common, GROUP, 1), 1);
+    pm_shape shape = {
+        4, {outputs, inputs, pm_flat_int(common, KERNEL_Y, 1), pm_flat_int(common, KERNEL_X, 1)}};
+    pm_mnn_filter filter = {.count = pm_shape_count(&shape)};
+    int64_t terms = pm_max(filter.count / pm_max(outputs, 1), 1);
+    filter.weights = pm_mnn_weight(op, pm_mnn_absent_weights(op, filter.count, terms));
+    filter.bias = pm_mnn_weight(op, pm_mnn_absent_weights(op, outputs, terms));
+    return filter;
+}
+
 pm_mnn_filter pm_mnn_read_filter(pm_mnn_op *op, pm_flat convolution, bool scaled)
 {
     pm_flat table = pm_flat_table(convolution, CONVOLUTION_QUANTISED);
@@ -260,10 +306,10 @@ pm_mnn_filter pm_mnn_read_filter(pm_mnn_op *op, pm_flat convolution, bool scaled
         levels.stored = pm_mnn_payload(op, convolution, CONVOLUTION_WEIGHT, PUMICE_FLOAT32,
                                        CONVOLUTION_EXTERNAL, 0);
     pm_mnn_filter filter = {PM_NO_VALUE, levels.stored.shape.dims[0], PM_NO_VALUE};
-    if (filter.count == 0)
-        pm_malformed(op->r, "it has no weights, as in a file that is made for benchmarks only");
     if (op->r->status)
         return filter;
+    if (filter.count == 0)
+        return absent_filter(op, pm_flat_table(convolution, CONVOLUTION_COMMON));
 
     if (pm_type_is_float(levels.stored.type))
         filter.weights = pm_mnn_weight(op, levels.stored);

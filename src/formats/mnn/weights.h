@@ -24,6 +24,9 @@ int pm_mnn_blob(pm_mnn_op *op, pm_flat blob);
 pm_array pm_mnn_payload(pm_mnn_op *op, pm_flat table, int slot, pumice_type type, int external_slot,
                         size_t piece);
 
+// Fails, unless the reader is to make up `count` weights for sums of `terms` products each.
+pm_array pm_mnn_absent_weights(pm_mnn_op *op, int64_t count, int64_t terms);
+
 typedef struct pm_mnn_filter {
     int weights; // float32 in the file's order, in any shape
     int64_t count;
