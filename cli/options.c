@@ -176,6 +176,8 @@ static const cli_option table[] = {
     {"runs", "N", parse_count, AT(runs), BENCH | PROFILE, "time exactly this many runs"},
     {"on-device", NULL, parse_switch, AT(on_device), BENCH,
      "keep inputs and outputs in the device's memory"},
+    {"make-up-weights", NULL, parse_switch, AT(make_up_weights), BENCH,
+     "for an MNN benchmark file, which has none"},
     {"trace", "FILE", parse_text, AT(trace), PROFILE, "write a trace that Perfetto opens"},
     {"dump", "DIR", parse_text, AT(dump), PROFILE, "write the primitives, kernels and GLSL"},
 

@@ -45,7 +45,9 @@ static bool get_first_result(cli_job *job, const cli_options *options, results *
                              pumice_error *error)
 {
     double start = milliseconds_now();
-    if (!open_job(options, options->operands.items[0], job, error))
+    if ((options->make_up_weights ? pumice_model_load_for_timing : pumice_model_load)(
+            options->operands.items[0], NULL, &job->model, error) != PUMICE_OK ||
+        !start_job(options, job, error))
         return false;
     double opening = milliseconds_now() - start;
     if (!read_inputs(job, options, error) || !make_up_inputs(job, options, error) ||
@@ -139,7 +141,7 @@ static void print_as_text(const cli_job *job, const cli_options *options, const 
 
 bool command_bench(const cli_options *options, pumice_error *error)
 {
-    cli_job job;
+    cli_job job = {0};
     results found = {0};
     bool ok = get_first_result(&job, options, &found, error) && warm_job(&job, options, error) &&
               time_runs(&job, options, &found, error) &&
