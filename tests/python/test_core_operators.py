@@ -3,6 +3,8 @@
 Each has its worked examples, and a case for each way in which MNN's own kernels go wrong.
 """
 
+import re
+
 import numpy as np
 import pumice
 import pytest
@@ -118,6 +120,30 @@ def test_pointwise_after_its_input_has_grown(opened, precision):
         assert_close(session.run(None, {x: array}), [expected], TOLERANCE[precision] / 10)
 
 
+def test_a_linear_layer_is_tiled_like_an_image(check):
+    weights, bias = floats(16, 32), floats(16)
+    row, square = (
+        check(pointwise(x, weights, bias), mix(x, weights, bias))[-1]
+        for x in (floats(64, 32, 1, 1), floats(1, 32, 8, 8))
+    )
+    assert row.sizes == square.sizes == "M=64 N=16 K=32"
+
+
+@pytest.mark.slow
+@pytest.mark.gpu
+def test_tuning_results_are_kept_by_the_input_channels_too(vulkan, tmp_path):
+    def counters_after(channels):
+        started = pumice.Device(vulkan, cache=tmp_path)
+        net = pointwise(floats(4, channels, 1, 1), floats(4, channels), floats(4))
+        options = {"device": started, "tuning": "quick", "storage": "buffer"}
+        pumice.InferenceSession(net.file, **options).prepare(net.feed)
+        return diagnostics.counters(started)
+
+    first, again, deeper = map(counters_after, (8, 8, 32))
+    assert (first.kernels_tuned, deeper.kernels_tuned) == (1, 1)
+    assert (again.kernels_tuned, again.shaders_compiled) == (0, 0)
+
+
 # ---- Softmax ----
 
 
@@ -142,6 +168,12 @@ def test_softmax_on_any_axis_and_layout_needs_no_copy(check, layout, axis):
 
 def test_softmax_sums_past_where_halves_stall(check):
     check(softmax("mnn", np.zeros((1, 5000)), 1), np.full((1, 5000), 1 / 5000))
+
+
+def test_softmax_of_a_classifier_shares_its_one_row_among_lanes(vulkan):
+    net = softmax("mnn", floats(1, 1000), 1)
+    [dispatch] = diagnostics.profile(pumice.InferenceSession(net.file, device=vulkan), net.feed)
+    assert int(re.search(r"(\d+) lanes", dispatch.variant)[1]) >= 32
 
 
 # ---- OneHot ----
