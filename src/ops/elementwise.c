@@ -171,7 +171,6 @@ static const pm_operator operators[] = {
     {"Abs", 1, {1, 1}, lower_unary, PM_OP_ABS},
     {"Add", 7, {2, 2}, lower_binary, PM_OP_ADD},
     {"And", 7, {2, 2}, lower_binary, PM_OP_AND},
-    {"Atan", 7, {1, 1}, lower_unary, PM_OP_ATAN},
     {"BitShift", 11, {2, 2}, lower_bit_shift},
     {"BitwiseAnd", 18, {2, 2}, lower_binary, PM_OP_AND},
     {"BitwiseNot", 18, {1, 1}, lower_unary, PM_OP_NOT},

@@ -44,6 +44,20 @@ static pm_value lower_tan(pm_builder *b, const pm_node *node)
     return pm_div(b, sine, pm_unary(b, PM_OP_COS, pm_input(node, 0)));
 }
 
+// Exporters spell atan2(y, x) around atan(y / x), and its value at the origin is 0. A spectrum's
+// phase gets there wherever a bin cancels exactly, and one NaN would spoil all that follows.
+static pm_value lower_atan(pm_builder *b, const pm_node *node)
+{
+    pm_value slope = pm_input(node, 0);
+    if (slope->kind == PM_MAP && slope->op == PM_OP_DIV && pm_type_is_float(slope->type)) {
+        pm_value y = slope->sources[0], x = slope->sources[1];
+        pm_value level = pm_with(b, PM_OP_EQUAL, y, 0);
+        pm_value at_origin = pm_binary(b, PM_OP_AND, level, pm_with(b, PM_OP_EQUAL, x, 0));
+        slope = pm_div(b, y, pm_select(b, at_origin, pm_number(b, x->type, 1), x));
+    }
+    return pm_unary(b, PM_OP_ATAN, slope);
+}
+
 // 2 atan(x / (1 + sqrt(1 - x^2)))
 static pm_value lower_asin(pm_builder *b, const pm_node *node)
 {
@@ -105,9 +119,10 @@ static pm_value lower_atanh(pm_builder *b, const pm_node *node)
 static const pm_operator operators[] = {
     {"Acos", 7, {1, 1}, lower_acos},    {"Acosh", 9, {1, 1}, lower_acosh},
     {"Asin", 7, {1, 1}, lower_asin},    {"Asinh", 9, {1, 1}, lower_asinh},
-    {"Atanh", 9, {1, 1}, lower_atanh},  {"Cosh", 9, {1, 1}, lower_cosh},
-    {"Expm1", 29, {1, 1}, lower_expm1}, {"Log1p", 29, {1, 1}, lower_log1p},
-    {"Sinh", 9, {1, 1}, lower_sinh},    {"Tan", 7, {1, 1}, lower_tan},
+    {"Atan", 7, {1, 1}, lower_atan},    {"Atanh", 9, {1, 1}, lower_atanh},
+    {"Cosh", 9, {1, 1}, lower_cosh},    {"Expm1", 29, {1, 1}, lower_expm1},
+    {"Log1p", 29, {1, 1}, lower_log1p}, {"Sinh", 9, {1, 1}, lower_sinh},
+    {"Tan", 7, {1, 1}, lower_tan},
 };
 
 PM_DEFINE_FAMILY(transcendental, "", operators);

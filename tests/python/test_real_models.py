@@ -13,7 +13,7 @@ import onnx
 import onnxruntime
 import pumice
 import pytest
-from harness import onnxruntime_session
+from harness import floats, onnxruntime_session
 from PIL import Image
 from pumice.diagnostics import counters, profile
 from real_inputs import HALVES, IMAGENET, SENTENCES, download, ocr_model, pixels, printed, tokenise
@@ -143,6 +143,25 @@ def test_piper(device):
     model, feed, rate = piper_voice()
     (sound,) = matches(model, device, feed)
     assert sound.size > rate / 2
+
+
+def test_kokoro(tmp_path, device):
+    """It takes the phases of a spectrum's empty bins, which are noise even from one setting of
+    ONNX Runtime to another. So the sound is compared with that spectrum given."""
+    path = download("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx")
+    ids = np.array([[0, 50, 83, 54, 156, 57, 135, 0]])
+    feed = {"input_ids": ids, "style": floats(1, 256) / 10, "speed": np.float32([1.5])}
+    (sound,) = pumice.InferenceSession(path, device=device).run(None, feed)
+    assert np.isfinite(sound).all()
+
+    model, spectrum = onnx.load(path), "/decoder/decoder/generator/Concat_3_output_0"
+    model.graph.output.add(name=spectrum)
+    expected, feed[spectrum] = onnxruntime_session(model.SerializeToString()).run(None, feed)
+    assert sound.shape == expected.shape
+    model.graph.output.pop()
+    model.graph.input.append(onnx.helper.make_tensor_value_info(spectrum, 1, None))
+    next(node for node in model.graph.node if spectrum in node.output).output[0] = "unread"
+    matches(model.SerializeToString(), device, feed)
 
 
 def test_ocr_detector(device):

@@ -4,6 +4,7 @@ import numpy as np
 import onnx.parser
 import pumice
 import pytest
+from harness import assert_close, model
 from random_nodes import MAKERS, Dice, integers
 from single_node import Draw, Node, Weight, cases, slow_on_vulkan
 
@@ -18,6 +19,13 @@ def test_random_nodes_match_onnx_runtime(device, family):
     for seed in range(25):
         print("seed", seed)
         MAKERS[family](Dice(seed)).check(device)
+
+
+def test_the_angle_of_the_origin_is_zero(device):
+    data = model("g (float[5] y, float[5] x) => (float[5] z) { q = Div(y, x) z = Atan(q) }")
+    y, x = np.float32([[0, 0, 1, -3, 0], [0, 2, 0, 4, np.nan]])
+    got = pumice.InferenceSession(data, device=device).run(None, {"y": y, "x": x})
+    assert_close(got, [np.arctan2(y, x)])
 
 
 MAGNITUDES = np.float32(10.0 ** np.linspace(-12, 12, 97))
