@@ -30,6 +30,7 @@ static pm_target target(const pm_backend *backend, pumice_precision precision)
         .small_stores = true,
         .stages_operands = true,
         .cheap_epilogues = true,
+        .integer_products = true,
         .vector_length = 1,
         .max_buffers = PM_MAX_STEPS,
     };

@@ -62,6 +62,7 @@ static pumice_status compile_jobs(executable *self, pumice_error *err)
         program.buffers[i] = self->program->buffers[i];
     program.buffers[count + PM_STAGED_FLOATS].storage = PUMICE_FLOAT32;
     program.buffers[count + PM_STAGED_SHORTS].storage = PUMICE_INT16;
+    program.buffers[count + PM_STAGED_BYTES].storage = PUMICE_UINT8;
 
     const pm_cpu_workspace *workspace = self->holdings.workspace;
     pm_job_source source = {

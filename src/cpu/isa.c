@@ -1,28 +1,35 @@
 #include "cpu/isa.h"
 
+#include "base/integers.h"
+#include "base/processor.h"
+
 bool pm_usable_isa(size_t index, pm_isa *isa)
 {
-    pm_isa usable[4];
-    size_t count = 0;
+    const pm_processor_features has = pm_find_processor_features();
+    (void)has;
+    const struct {
+        bool usable;
+        const pm_isa *table;
+        void (*extend)(pm_isa *isa);
+    } sets[] = {
 #if defined(__x86_64__)
-    // These also ask whether the operating system saves the registers.
-    bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-    bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-                  __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-    if (avx512 && __builtin_cpu_supports("avx512vnni")) {
-        usable[count] = pm_isa_avx512;
-        usable[count].name = "avx512-vnni";
-        usable[count++].pair_product = pm_avx512_vnni_pair_product;
-    }
-    if (avx512)
-        usable[count++] = pm_isa_avx512;
-    if (avx2)
-        usable[count++] = pm_isa_avx2;
+        {has.avx512_vnni, &pm_isa_avx512, pm_add_avx512_vnni},
+        {has.avx512, &pm_isa_avx512},
+        {has.avx2_vnni, &pm_isa_avx2, pm_add_avx2_vnni},
+        {has.avx2, &pm_isa_avx2},
 #elif defined(__aarch64__)
-    usable[count++] = pm_isa_neon;
+        {has.neon_dot, &pm_isa_neon, pm_add_neon_dot},
+        {true, &pm_isa_neon},
 #endif
-    usable[count++] = pm_isa_portable;
-    if (index < count)
-        *isa = usable[index];
-    return index < count;
+        {true, &pm_isa_portable},
+    };
+    for (size_t i = 0; i < PM_COUNT(sets); i++) {
+        if (!sets[i].usable || index-- > 0)
+            continue;
+        *isa = *sets[i].table;
+        if (sets[i].extend)
+            sets[i].extend(isa);
+        return true;
+    }
+    return false;
 }

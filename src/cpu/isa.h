@@ -71,6 +71,18 @@ typedef struct pm_chain {
     pm_op function;
 } pm_chain;
 
+// What becomes of integer sums besides: they are widened, (float)(sum + bias) * scale, before the
+// steps of floats, and may then be quantised, round(x) + zero. The pointers are by column or NULL.
+typedef struct pm_integer_finish {
+    const int32_t *bias;
+    bool to_float; // if not, the sums are stored after this bias, and nothing else applies
+    const float *scale;
+    int64_t scale_step;   // 0 for a single scale
+    const float *ceiling; // a limit that comes just before the clamp
+    uint8_t *bytes;       // takes the place of `out`; the clamp keeps the codes within 0..255
+    int32_t zero;
+} pm_integer_finish;
+
 // What becomes of a block of sums: out = clamp(sum + bias + residual). Columns are contiguous.
 typedef struct pm_finish {
     const float *bias, *residual; // by column, and by element; either may be NULL
@@ -78,6 +90,7 @@ typedef struct pm_finish {
     int64_t residual_pitch, out_pitch;
     bool clamps;
     float low, high;
+    pm_integer_finish integers;
 } pm_finish;
 
 enum {
@@ -86,8 +99,13 @@ enum {
     PM_MOST_TAPS = 256,
 };
 
-// The sums over k of first(row, k) * second(k, column), in 32-bit words: floats, or pairs of int16.
-// A sum depends only on its terms and on the height of its tile, where tiles start at row 0.
+// The sums over k of first(row, k) * second(k, column), in 32-bit words: floats, pairs of int16, or
+// quads of bytes. A sum depends only on its terms and on the height of its tile, where tiles start
+// at row 0.
+//
+// Quads are uint8 less `zero` in the first operand, and int8 in the second. A panel of them has
+// `panel_depth` rows: the total of each column, one for each k, and then any extra terms. Each of
+// those is a row that starts with its k, and a row of quads. A k of -1 ends them.
 typedef struct pm_product {
     // first(row, k) is this many bytes into `first`: row_offsets[row] + depth_offsets[k].
     const char *first;
@@ -95,6 +113,8 @@ typedef struct pm_product {
     // Panels [depth][panel_columns]. The last may be narrower: a whole number of vectors.
     const float *second;
     int64_t rows, columns, depth;
+    int64_t panel_depth;
+    int32_t zero;
     // Memory that will be needed next. It is fetched meanwhile, this many bytes for every four k.
     uintptr_t ahead;
     int64_t ahead_step;
@@ -123,7 +143,9 @@ typedef struct pm_tap {
 
 // A run of pixels that have the same taps. Channels are contiguous, and are the finish's columns.
 typedef struct pm_window_run {
-    const float *input, *weights;
+    const void *input;
+    const float *weights;
+    int32_t zero;                  // of an input of bytes
     int64_t input_at, input_pitch; // of the first pixel, and from one to the next
     const pm_tap *taps;
     int64_t tap_count, pixels, channels;
@@ -133,6 +155,8 @@ typedef struct pm_window_run {
 
 typedef enum pm_window_kind {
     PM_WINDOW_WEIGHTED_SUM,
+    // Of uint8 less a zero point, by whole weights. The sums are integers below 2^24, so exact.
+    PM_WINDOW_WEIGHTED_BYTES,
     PM_WINDOW_SUM,
     PM_WINDOW_MAX,
     PM_WINDOW_KIND_COUNT,
@@ -166,6 +190,10 @@ typedef struct pm_isa {
     // These move `ahead` on.
     void (*float_product)(pm_product *product);
     void (*pair_product)(pm_product *product); // gives int32
+    void (*quad_product)(pm_product *product); // likewise; NULL where it would be no faster
+    // Each half of a quad is first summed in 16 bits, so its positive weights must total at most
+    // 128, and its negative ones at least -128.
+    bool quads_saturate;
     // To float panels; and a product of one row, which takes the place of its `second`.
     void (*decode)(float *to, const pm_coded *coded, int64_t columns);
     void (*coded_product)(const pm_product *product, const pm_coded *coded);
@@ -175,7 +203,11 @@ typedef struct pm_isa {
 } pm_isa;
 
 extern const pm_isa pm_isa_portable, pm_isa_avx2, pm_isa_avx512, pm_isa_neon;
-void pm_avx512_vnni_pair_product(pm_product *product);
+
+// Each turns the table that it extends into its own.
+void pm_add_avx2_vnni(pm_isa *isa);
+void pm_add_avx512_vnni(pm_isa *isa);
+void pm_add_neon_dot(pm_isa *isa);
 
 // Those that this processor runs, best first; false past the last.
 bool pm_usable_isa(size_t index, pm_isa *isa);

@@ -5,16 +5,6 @@
 
 static const pm_compile_options defaults = {0};
 
-static pumice_status run_trial(const pumice_allocator *allocator, void *user)
-{
-    trial *t = user;
-    pm_backend *cpu;
-    PM_TRY(pm_cpu_open(&(pm_cpu_options){.allocator = allocator, .threads = 2}, &cpu, &t->err));
-    pumice_status status = trial_run(t, cpu, PUMICE_PRECISION_FP32, &defaults, false, NULL);
-    cpu->calls->close(cpu);
-    return status;
-}
-
 static void any_allocation_may_fail(void **state)
 {
     (void)state;
@@ -27,7 +17,7 @@ static void any_allocation_may_fail(void **state)
         trial t;
         trial_begin(&t, i);
         assert_int_equal(trial_expect(&t, graphs[i / 2](&t)), PUMICE_OK);
-        fail_each_allocation(run_trial, &t);
+        fail_each_allocation(trial_run_with_allocator, &t);
         pm_arena_release(&t.arena);
     }
 }
@@ -107,7 +97,7 @@ static void a_large_table_is_used_in_place_at_any_alignment(void **state)
 
     faulty_heap heap = {.fail_at = SIZE_MAX};
     pumice_allocator allocator = faulty_heap_allocator(&heap);
-    assert_int_equal(run_trial(&allocator, &t), PUMICE_OK);
+    assert_int_equal(trial_run_with_allocator(&allocator, &t), PUMICE_OK);
     assert_true(heap.bytes < bytes / 2);
     pm_arena_release(&t.arena);
 }

@@ -23,6 +23,18 @@ static inline void *trial_run_on_cpu(trial *t, const pm_cpu_options *options)
     return result;
 }
 
+// `user` is the trial.
+static inline pumice_status trial_run_with_allocator(const pumice_allocator *allocator, void *user)
+{
+    trial *t = user;
+    pm_backend *cpu;
+    PM_TRY(pm_cpu_open(&(pm_cpu_options){.allocator = allocator, .threads = 2}, &cpu, &t->err));
+    pumice_status status =
+        trial_run(t, cpu, PUMICE_PRECISION_FP32, &(pm_compile_options){0}, false, NULL);
+    cpu->calls->close(cpu);
+    return status;
+}
+
 // Also ends the trial, apart from its `variants`.
 static inline void trial_check(trial *t, pm_value output)
 {

@@ -1,4 +1,4 @@
-// The vector layer of AVX-512 (F, BW, DQ and VL), but for vec_add_pairs.
+// The vector layer of AVX-512 (F, BW, DQ and VL), but for the sums of integer products.
 #ifndef PUMICE_CPU_ISA_AVX512_H
 #define PUMICE_CPU_ISA_AVX512_H
 
@@ -23,6 +23,14 @@ INLINE vec vec_accumulate(vec a, vec b, vec sum)
 INLINE ivec vec_load_bytes(const uint8_t *from)
 {
     return (ivec)_mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)from));
+}
+
+INLINE byte_pair vec_to_bytes(ivec first, ivec second)
+{
+    __m512i shorts = _mm512_packs_epi32((__m512i)first, (__m512i)second);
+    __m512i bytes = _mm512_packus_epi16(shorts, shorts);
+    const ivec order = {0, 4, 8, 12, 1, 5, 9, 13};
+    return (byte_pair)_mm512_castsi512_si256(_mm512_permutexvar_epi32((__m512i)order, bytes));
 }
 
 INLINE vec vec_sqrt(vec x)

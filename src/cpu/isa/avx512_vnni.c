@@ -1,17 +1,11 @@
 // What AVX-512 does better where it has integer dot products.
+#define QUAD_SHIFT 0
+#define VNNI_PREFIX ""
+
 #include "cpu/isa/avx512.h"
+#include "cpu/isa/vnni.h"
 
-INLINE ivec vec_add_pairs(ivec a, ivec b, ivec sum)
+void pm_add_avx512_vnni(pm_isa *isa)
 {
-    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
-    return sum;
-}
-
-#include "cpu/isa/products.h"
-
-PRODUCT(pair, true)
-
-void pm_avx512_vnni_pair_product(pm_product *product)
-{
-    pair_product(product);
+    add_vnni(isa, "avx512-vnni");
 }

@@ -86,7 +86,7 @@ INLINE void coded_tile(const pm_product *product, const pm_coded *coded, const u
     }
     column += panel_column;
     int64_t last = product->columns - column - (count - 1) * LANES;
-    finish_tile(&product->finish, totals, 1, count, last, 0, column);
+    finish_tile(&product->finish, totals, (tile_place){1, count, last, 0, column});
 }
 
 static void coded_product(const pm_product *product, const pm_coded *coded)

@@ -25,6 +25,16 @@ INLINE ivec vec_load_bytes(const uint8_t *from)
     return x;
 }
 
+INLINE byte_pair vec_to_bytes(ivec first, ivec second)
+{
+    byte_pair x;
+    for (int i = 0; i < LANES; i++) {
+        x[i] = (uint8_t)first[i];
+        x[LANES + i] = (uint8_t)second[i];
+    }
+    return x;
+}
+
 INLINE vec vec_sqrt(vec x)
 {
     for (int i = 0; i < LANES; i++)

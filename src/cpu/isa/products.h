@@ -15,41 +15,81 @@ enum {
     BUSY_SUMS = 8,
 };
 
-INLINE vec multiply_add(vec a, vec b, vec sum, bool pairs)
-{
-    return pairs ? (vec)vec_add_pairs((ivec)a, (ivec)b, (ivec)sum) : vec_accumulate(a, b, sum);
-}
+// What a 32-bit word of the operands holds.
+typedef enum word_kind {
+    FLOATS,
+    PAIRS,
+    QUADS,
+} word_kind;
+
+#if !defined(QUAD_SHIFT)
+#define QUAD_SHIFT 0
+#define NO_QUADS
+#define vec_add_quads(a, b, sum) (sum)
+#endif
 
 INLINE void tile_step(vec *sums, const char *const *rows, int64_t offset, const float *second,
-                      int height, int width, bool pairs)
+                      int height, int width, word_kind kind)
 {
     vec b[PANEL_VECTORS];
     UNROLLED_FOR (int v = 0; v < width; v++)
         b[v] = vec_load(second + v * LANES);
     UNROLLED_FOR (int r = 0; r < height; r++) {
         vec a = vec_load_splat((const void *)(rows[r] + offset));
-        UNROLLED_FOR (int v = 0; v < width; v++)
-            sums[r * width + v] = multiply_add(a, b[v], sums[r * width + v], pairs);
+        UNROLLED_FOR (int v = 0; v < width; v++) {
+            vec *sum = &sums[r * width + v];
+            if (kind == FLOATS)
+                *sum = vec_accumulate(a, b[v], *sum);
+            else if (kind == PAIRS)
+                *sum = (vec)vec_add_pairs((ivec)a, (ivec)b[v], (ivec)*sum);
+            else
+                *sum = (vec)vec_add_quads((ivec)a, second + v * LANES, (ivec)*sum);
+        }
     }
 }
 
-INLINE void tile(pm_product *product, const char *const *rows, int64_t row, int64_t column,
-                 int height, int width, int64_t last, bool pairs)
+// The zero point's share of the sums. Gives the panel's next row.
+INLINE const float *start_quads(const pm_product *product, vec *sums, tile_place at)
+{
+    const float *totals = product->second + at.column * product->panel_depth;
+    UNROLLED_FOR (int v = 0; v < at.width; v++) {
+        uvec share = (uvec)vec_load(totals + v * LANES) * (uint32_t)(QUAD_SHIFT - product->zero);
+        UNROLLED_FOR (int r = 0; r < at.height; r++)
+            sums[r * at.width + v] = (vec)share;
+    }
+    return totals + at.width * LANES;
+}
+
+INLINE void add_extra_quads(const pm_product *product, vec *sums, const char *const *rows,
+                            const float *extras, tile_place at)
+{
+    for (;; extras += 2 * at.width * LANES) {
+        int32_t k;
+        memcpy(&k, extras, sizeof(k));
+        if (k < 0)
+            return;
+        tile_step(sums, rows, product->depth_offsets[k], extras + at.width * LANES, at.height,
+                  at.width, QUADS);
+    }
+}
+
+INLINE void tile(pm_product *product, const char *const *rows, tile_place at, word_kind kind)
 {
     // A small tile splits its sums by k.
-    const int size = height * width;
-    const int chains = pairs ? 1 : 4 * size <= BUSY_SUMS ? 4 : size < BUSY_SUMS ? 2 : 1;
+    const int height = at.height, width = at.width, size = height * width;
+    const int chains = kind != FLOATS ? 1 : 4 * size <= BUSY_SUMS ? 4 : size < BUSY_SUMS ? 2 : 1;
     vec sums[PM_TILE_ROWS * PANEL_VECTORS + BUSY_SUMS];
     UNROLLED_FOR (int i = 0; i < chains * size; i++)
         sums[i] = (vec){0};
 
-    const float *second = product->second + column * product->depth;
+    const float *second = kind == QUADS ? start_quads(product, sums, at)
+                                        : product->second + at.column * product->depth;
     const int64_t *offset = product->depth_offsets, *end = offset + product->depth;
     uintptr_t ahead = product->ahead;
     const int64_t ahead_step = product->ahead_step / PREFETCHES;
     for (const int64_t *fours = end - product->depth % 4; offset < fours; offset += 4) {
         UNROLLED_FOR (int i = 0; i < 4; i++) {
-            tile_step(sums + i % chains * size, rows, offset[i], second, height, width, pairs);
+            tile_step(sums + i % chains * size, rows, offset[i], second, height, width, kind);
             second += width * LANES;
         }
         UNROLLED_FOR (int i = 0; i < PREFETCHES; i++, ahead += ahead_step)
@@ -57,48 +97,57 @@ INLINE void tile(pm_product *product, const char *const *rows, int64_t row, int6
     }
     product->ahead = ahead;
     for (; offset < end; offset++, second += width * LANES)
-        tile_step(sums, rows, *offset, second, height, width, pairs);
+        tile_step(sums, rows, *offset, second, height, width, kind);
+    if (kind == QUADS)
+        add_extra_quads(product, sums, rows, second, at);
 
     UNROLLED_FOR (int i = size; i < chains * size; i++)
         sums[i % size] += sums[i];
-    finish_tile(&product->finish, sums, height, width, last, row, column);
+    if (kind == FLOATS)
+        finish_tile(&product->finish, sums, at);
+    else
+        finish_integer_tile(&product->finish, sums, at, false);
 }
 
-INLINE void tile_row(pm_product *product, int64_t row, int height, bool pairs)
+INLINE void tile_row(pm_product *product, int64_t row, int height, word_kind kind)
 {
     const char *rows[PM_TILE_ROWS];
     UNROLLED_FOR (int r = 0; r < height; r++)
         rows[r] = product->first + product->row_offsets[row + r];
-    for (int64_t column = 0; column < product->columns; column += PANEL_COLUMNS) {
+    int64_t column = 0;
+    for (; height == PM_TILE_ROWS && column + PANEL_COLUMNS <= product->columns;
+         column += PANEL_COLUMNS)
+        tile(product, rows, (tile_place){height, PANEL_VECTORS, LANES, row, column}, kind);
+    for (; column < product->columns; column += PANEL_COLUMNS) {
         int64_t left = product->columns - column;
         if (PANEL_VECTORS > 3 && left > 3 * LANES)
-            tile(product, rows, row, column, height, 4, left - 3 * LANES, pairs);
+            tile(product, rows, (tile_place){height, 4, left - 3 * LANES, row, column}, kind);
         else if (PANEL_VECTORS > 2 && left > 2 * LANES)
-            tile(product, rows, row, column, height, 3, left - 2 * LANES, pairs);
+            tile(product, rows, (tile_place){height, 3, left - 2 * LANES, row, column}, kind);
         else if (left > LANES)
-            tile(product, rows, row, column, height, 2, left - LANES, pairs);
+            tile(product, rows, (tile_place){height, 2, left - LANES, row, column}, kind);
         else
-            tile(product, rows, row, column, height, 1, left, pairs);
+            tile(product, rows, (tile_place){height, 1, left, row, column}, kind);
     }
 }
 
 typedef void tile_row_function(pm_product *product, int64_t row);
 
 // Each is a function of its own, so that it has all the registers.
-#define TILE_ROW(kind, height, pairs)                                         \
+#define TILE_ROW(kind, height, words)                                         \
     CROWDED static void kind##_row_##height(pm_product *product, int64_t row) \
     {                                                                         \
-        tile_row(product, row, height, pairs);                                \
+        tile_row(product, row, height, words);                                \
     }
 
 // Defines kind_product.
-#define PRODUCT(kind, pairs)                                                                    \
-    TILE_ROW(kind, 1, pairs)                                                                    \
-    TILE_ROW(kind, 2, pairs)                                                                    \
-    TILE_ROW(kind, 3, pairs)                                                                    \
-    TILE_ROW(kind, 4, pairs)                                                                    \
-    TILE_ROW(kind, 5, pairs)                                                                    \
-    TILE_ROW(kind, 6, pairs)                                                                    \
+#define PRODUCT(kind, words)                                                                    \
+    TILE_ROW(kind, 1, words)                                                                    \
+    TILE_ROW(kind, 2, words)                                                                    \
+    TILE_ROW(kind, 3, words)                                                                    \
+    TILE_ROW(kind, 4, words)                                                                    \
+    TILE_ROW(kind, 5, words)                                                                    \
+    TILE_ROW(kind, 6, words)                                                                    \
     static void kind##_product(pm_product *product)                                             \
     {                                                                                           \
         static tile_row_function *const by_height[PM_TILE_ROWS] = {                             \

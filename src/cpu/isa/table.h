@@ -11,8 +11,11 @@
 #include "cpu/isa/windows.h"
 #include "cpu/isa/winograd.h"
 
-PRODUCT(float, false)
-PRODUCT(pair, true)
+PRODUCT(float, FLOATS)
+PRODUCT(pair, PAIRS)
+#if !defined(NO_QUADS)
+PRODUCT(quad, QUADS)
+#endif
 
 const pm_isa ISA_TABLE = {
     .name = ISA_NAME,
@@ -114,9 +117,13 @@ const pm_isa ISA_TABLE = {
         },
     .float_product = float_product,
     .pair_product = pair_product,
+#if !defined(NO_QUADS)
+    .quad_product = quad_product,
+    .quads_saturate = true,
+#endif
     .decode = decode,
     .coded_product = coded_product,
-    .windows = {weighted_sum_windows, sum_windows, max_windows},
+    .windows = {weighted_sum_windows, weighted_byte_windows, sum_windows, max_windows},
     .winograd_2 = {transform_input_2, transform_filter_2, transform_output_2},
     .winograd_4 = {transform_input_4, transform_filter_4, transform_output_4},
 };

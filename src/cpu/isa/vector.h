@@ -29,6 +29,7 @@
 typedef float vec __attribute__((vector_size(LANES * 4)));
 typedef int32_t ivec __attribute__((vector_size(LANES * 4)));
 typedef uint32_t uvec __attribute__((vector_size(LANES * 4)));
+typedef uint8_t byte_pair __attribute__((vector_size(LANES * 2))); // a byte a lane, of two vectors
 
 // a * b + c, with one rounding or two.
 INLINE vec vec_fma(vec a, vec b, vec c);
@@ -37,8 +38,14 @@ INLINE vec vec_fma(vec a, vec b, vec c);
 INLINE vec vec_accumulate(vec a, vec b, vec sum);
 // sum + a0 * b0 + a1 * b1, where each lane of `a` and `b` is two int16.
 INLINE ivec vec_add_pairs(ivec a, ivec b, ivec sum);
-// Widens LANES unsigned bytes.
+// Likewise for four uint8 in `a` and four int8 at `b`, in a file that defines QUAD_SHIFT: that much
+// is taken off each byte of `a`.
+#if defined(QUAD_SHIFT)
+INLINE ivec vec_add_quads(ivec a, const float *b, ivec sum);
+#endif
+// Widens LANES unsigned bytes; and narrows lanes that are within 0..255.
 INLINE ivec vec_load_bytes(const uint8_t *from);
+INLINE byte_pair vec_to_bytes(ivec first, ivec second);
 INLINE vec vec_sqrt(vec x);
 INLINE vec vec_floor(vec x);
 INLINE vec vec_round(vec x); // ties to even
@@ -81,6 +88,33 @@ INLINE vec vec_splat(float x)
 INLINE vec vec_load_up_to(const float *from, int64_t count)
 {
     return count >= LANES ? vec_load(from) : vec_load_part(from, count);
+}
+
+INLINE ivec vec_load_bytes_up_to(const uint8_t *from, int64_t count)
+{
+    if (count >= LANES)
+        return vec_load_bytes(from);
+    uint8_t some[LANES] = {0};
+    UNROLLED_FOR (int size = LANES / 2; size > 0; size /= 2) {
+        if (count & size)
+            memcpy(some + (count & -2 * size), from + (count & -2 * size), (size_t)size);
+    }
+    return vec_load_bytes(some);
+}
+
+// In pieces of fixed sizes, since a call would spill every register.
+INLINE void store_bytes_up_to(uint8_t *to, byte_pair x, int64_t count)
+{
+    if (count >= 2 * LANES) {
+        memcpy(to, &x, sizeof(x));
+        return;
+    }
+    const byte_pair copy = x;
+    const uint8_t *from = (const uint8_t *)&copy;
+    UNROLLED_FOR (int size = LANES; size > 0; size /= 2) {
+        if (count & size)
+            memcpy(to + (count & -2 * size), from + (count & -2 * size), (size_t)size);
+    }
 }
 
 INLINE void vec_store_up_to(float *to, vec x, int64_t count)

@@ -5,6 +5,27 @@
 #include "cpu/isa/finish.h"
 #include "cpu/isa/maps.h"
 
+INLINE bool has_weights(pm_window_kind kind)
+{
+    return kind == PM_WINDOW_WEIGHTED_SUM || kind == PM_WINDOW_WEIGHTED_BYTES;
+}
+
+INLINE vec load_input(const pm_window_run *run, int64_t at, int64_t count, pm_window_kind kind)
+{
+    if (kind != PM_WINDOW_WEIGHTED_BYTES)
+        return vec_load_up_to((const float *)run->input + at, count);
+    ivec codes = vec_load_bytes_up_to((const uint8_t *)run->input + at, count);
+    return __builtin_convertvector(codes - run->zero, vec);
+}
+
+INLINE void finish_windows(const pm_window_run *run, vec *sums, tile_place at, pm_window_kind kind)
+{
+    if (kind == PM_WINDOW_WEIGHTED_BYTES)
+        finish_integer_tile(&run->finish, sums, at, true);
+    else
+        finish_tile(&run->finish, sums, at);
+}
+
 INLINE void window_tile(const pm_window_run *run, int64_t pixel, int64_t channel, int height,
                         int width, int64_t last, pm_window_kind kind)
 {
@@ -13,37 +34,38 @@ INLINE void window_tile(const pm_window_run *run, int64_t pixel, int64_t channel
         sums[i] = vec_splat(kind == PM_WINDOW_MAX ? -INFINITY : 0.0f);
     const int64_t pitch = run->input_pitch, corner = run->input_at + pixel * pitch + channel;
     for (const pm_tap *tap = run->taps, *end = tap + run->tap_count; tap < end; tap++) {
-        const float *input = run->input + (corner + tap->input);
+        const int64_t input = corner + tap->input;
         UNROLLED_FOR (int v = 0; v < width; v++) {
             const int64_t count = lanes_of(v, width, last);
             vec weight = {0};
-            if (kind == PM_WINDOW_WEIGHTED_SUM)
+            if (has_weights(kind))
                 weight = vec_load_up_to(run->weights + tap->weights + channel + v * LANES, count);
             UNROLLED_FOR (int p = 0; p < height; p++) {
-                vec x = vec_load_up_to(input + p * pitch + v * LANES, count);
+                vec x = load_input(run, input + p * pitch + v * LANES, count, kind);
                 vec *sum = &sums[p * width + v];
-                *sum = kind == PM_WINDOW_WEIGHTED_SUM ? vec_fma(x, weight, *sum)
-                       : kind == PM_WINDOW_SUM        ? *sum + x
-                                                      : float_max_lanes(*sum, x, x);
+                *sum = has_weights(kind)       ? vec_fma(x, weight, *sum)
+                       : kind == PM_WINDOW_SUM ? *sum + x
+                                               : float_max_lanes(*sum, x, x);
             }
         }
     }
-    finish_tile(&run->finish, sums, height, width, last, pixel, channel);
+    finish_windows(run, sums, (tile_place){height, width, last, pixel, channel}, kind);
 }
 
 // A weighted sum for 4 pixels and 2 vectors, whose taps share their loads.
-INLINE void sliding_tile(const pm_window_run *run, int64_t pixel, int64_t channel, int span)
+INLINE void sliding_tile(const pm_window_run *run, int64_t pixel, int64_t channel, int span,
+                         pm_window_kind kind)
 {
     vec sums[8] = {{0}};
     const int64_t pitch = run->input_pitch, corner = run->input_at + pixel * pitch + channel;
     for (const pm_tap *tap = run->taps, *end = tap + run->tap_count; tap < end; tap += span) {
         UNROLLED_FOR (int v = 0; v < 2; v++) {
-            const float *input = run->input + (corner + tap->input) + v * LANES;
+            const int64_t input = corner + tap->input + v * LANES;
             vec weights[5];
             UNROLLED_FOR (int k = 0; k < span; k++)
                 weights[k] = vec_load(run->weights + tap[k].weights + channel + v * LANES);
             UNROLLED_FOR (int at = 0; at < span + 3; at++) {
-                const vec x = vec_load(input + at * pitch);
+                const vec x = load_input(run, input + at * pitch, LANES, kind);
                 UNROLLED_FOR (int p = 0; p < 4; p++) {
                     if (at >= p && at - p < span)
                         sums[2 * p + v] = vec_accumulate(x, weights[at - p], sums[2 * p + v]);
@@ -51,7 +73,7 @@ INLINE void sliding_tile(const pm_window_run *run, int64_t pixel, int64_t channe
             }
         }
     }
-    finish_tile(&run->finish, sums, 4, 2, LANES, pixel, channel);
+    finish_windows(run, sums, (tile_place){4, 2, LANES, pixel, channel}, kind);
 }
 
 // The channels of `height` pixels, in tiles of `width` vectors as far as they go.
@@ -59,11 +81,11 @@ INLINE void window_pixels(const pm_window_run *run, int64_t pixel, int height, i
                           pm_window_kind kind)
 {
     int64_t channel = 0;
-    if (kind == PM_WINDOW_WEIGHTED_SUM && height == 4) {
+    if (has_weights(kind) && height == 4) {
         for (; run->span == 3 && channel + 2 * LANES <= run->channels; channel += 2 * LANES)
-            sliding_tile(run, pixel, channel, 3);
+            sliding_tile(run, pixel, channel, 3, kind);
         for (; run->span == 5 && channel + 2 * LANES <= run->channels; channel += 2 * LANES)
-            sliding_tile(run, pixel, channel, 5);
+            sliding_tile(run, pixel, channel, 5, kind);
     }
     for (; channel + width * LANES <= run->channels; channel += width * LANES)
         window_tile(run, pixel, channel, height, width, LANES, kind);
@@ -91,6 +113,11 @@ INLINE void windows(const pm_window_run *given, pm_window_kind kind)
 static void weighted_sum_windows(const pm_window_run *run)
 {
     windows(run, PM_WINDOW_WEIGHTED_SUM);
+}
+
+static void weighted_byte_windows(const pm_window_run *run)
+{
+    windows(run, PM_WINDOW_WEIGHTED_BYTES);
 }
 
 static void sum_windows(const pm_window_run *run)

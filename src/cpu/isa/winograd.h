@@ -130,12 +130,13 @@ INLINE void transform_output(const pm_finish *lines, int64_t height, int64_t wid
                 line[j] = x[i * points + j];
             output_line(line, 1, size);
             if (width == size && count - channel >= LANES) {
-                finish_tile(&lines[i], line, size, 1, LANES, 0, channel);
+                finish_tile(&lines[i], line, (tile_place){size, 1, LANES, 0, channel});
                 continue;
             }
             UNROLLED_FOR (int j = 0; j < size; j++) {
                 if (j < width)
-                    finish_tile(&lines[i], &line[j], 1, 1, count - channel, j, channel);
+                    finish_tile(&lines[i], &line[j],
+                                (tile_place){1, 1, count - channel, j, channel});
             }
         }
     }

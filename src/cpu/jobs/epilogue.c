@@ -33,6 +33,37 @@ static bool is_matrix(const matcher *m, const pm_access *access, int64_t *pitch)
            pm_flat_stride(m->source->kernel, m->row_loops, &access->at, pitch);
 }
 
+// The map that is the only use of `step`, and its other operand if it has two. NULL if there is
+// none.
+static const pm_step *next_map(const pm_kernel *kernel, int step, int *other)
+{
+    int user = only_user(kernel, step);
+    if (user < 0 || kernel->steps[user].kind != PM_STEP_MAP || kernel->steps[user].arg_count > 2)
+        return NULL;
+    const pm_step *map = &kernel->steps[user];
+    *other = map->args[map->arg_count == 2 && map->args[0] == step];
+    return map;
+}
+
+// The access, if the step is a load of this type that has an element for each column. Else NULL.
+static const pm_access *by_column(const matcher *m, int step, pumice_type type)
+{
+    const pm_step *load = &m->source->kernel->steps[step];
+    int64_t pitch;
+    bool fits = load->kind == PM_STEP_LOAD && !load->access->index_count &&
+                !load->access->bound_count &&
+                m->source->program->buffers[load->access->buffer].storage == type &&
+                is_matrix(m, load->access, &pitch) && pitch == 0;
+    return fits ? load->access : NULL;
+}
+
+static void add_limit(pm_finish *finish, pm_op op, float limit)
+{
+    finish->low = op == PM_OP_MAX ? fmaxf(finish->low, limit) : fminf(finish->low, limit);
+    finish->high = op == PM_OP_MAX ? fmaxf(finish->high, limit) : fminf(finish->high, limit);
+    finish->clamps = true;
+}
+
 // Takes `op` with this other operand into the finish, if that keeps the order of the steps.
 static bool absorb(const matcher *m, pm_op op, int other)
 {
@@ -40,11 +71,9 @@ static bool absorb(const matcher *m, pm_op op, int other)
     pm_epilogue *epilogue = m->epilogue;
     pm_finish *finish = &epilogue->finish;
     if (op == PM_OP_MIN || op == PM_OP_MAX) {
-        float limit = (float)step->literal.f;
-        if (step->kind != PM_STEP_LITERAL || !(limit >= finish->low && limit <= finish->high))
+        if (step->kind != PM_STEP_LITERAL || isnan(step->literal.f))
             return false;
-        *(op == PM_OP_MAX ? &finish->low : &finish->high) = limit;
-        finish->clamps = true;
+        add_limit(finish, op, (float)step->literal.f);
         return true;
     }
     int64_t pitch;
@@ -60,24 +89,111 @@ static bool absorb(const matcher *m, pm_op op, int other)
     return true;
 }
 
-// Gives the last step that the finish computes.
-static int match_finish(const matcher *m, bool *live)
+static bool absorb_scale(const matcher *m, int other)
+{
+    const pm_step *step = &m->source->kernel->steps[other];
+    pm_epilogue *epilogue = m->epilogue;
+    if (step->kind == PM_STEP_LITERAL) {
+        epilogue->fixed_scale = (float)step->literal.f;
+    } else if (by_column(m, other, PUMICE_FLOAT32)) {
+        epilogue->scale = step->access;
+        epilogue->finish.integers.scale_step = 1;
+    } else if (pm_is_plain_load(m->source, other, false) &&
+               !(step->loops & (m->row_loops | m->column_loops))) {
+        epilogue->scale = step->access;
+    } else {
+        return false;
+    }
+    return epilogue->scales = true;
+}
+
+// Each of these gives the last step that the finish computes, from the last one so far.
+static int match_widening(const matcher *m, int done, bool *live)
 {
     const pm_kernel *kernel = m->source->kernel;
-    int done = kernel->anchor;
-    for (int user; pm_is_single(kernel->steps[done].type) && (user = only_user(kernel, done)) >= 0;
-         done = user) {
-        const pm_step *step = &kernel->steps[user];
-        if (step->kind != PM_STEP_MAP)
-            break;
-        if (step->op == PM_OP_CAST && step->type == PUMICE_FLOAT32)
+    int other;
+    const pm_step *map = next_map(kernel, done, &other);
+    if (map && map->op == PM_OP_ADD && by_column(m, other, PUMICE_INT32)) {
+        m->epilogue->integer_bias = kernel->steps[other].access;
+        live[other] = true;
+        done = (int)(map - kernel->steps);
+        map = next_map(kernel, done, &other);
+    }
+    if (!map || map->op != PM_OP_CAST || map->type != PUMICE_FLOAT32)
+        return done;
+    m->epilogue->finish.integers.to_float = true;
+    done = (int)(map - kernel->steps);
+    map = next_map(kernel, done, &other);
+    if (!map || map->op != PM_OP_MUL || !absorb_scale(m, other))
+        return done;
+    live[other] = true;
+    return (int)(map - kernel->steps);
+}
+
+static int match_floats(const matcher *m, int done, bool *live)
+{
+    const pm_kernel *kernel = m->source->kernel;
+    int other;
+    for (const pm_step *map;
+         pm_is_single(kernel->steps[done].type) && (map = next_map(kernel, done, &other));
+         done = (int)(map - kernel->steps)) {
+        if (map->op == PM_OP_CAST && map->type == PUMICE_FLOAT32)
             continue;
-        int other = step->args[step->args[0] == done];
-        if (step->arg_count != 2 || !absorb(m, step->op, other))
+        if (map->arg_count != 2 || !absorb(m, map->op, other))
             break;
         live[other] = true;
     }
     return done;
+}
+
+// The rest of the kernel, or nothing: limits, rounding, a zero point, whole limits and a byte.
+static int match_quantising(const matcher *m, int done, bool *live)
+{
+    const pm_kernel *kernel = m->source->kernel;
+    pm_finish finish = m->epilogue->finish;
+    int at = done, other, ceiling = -1;
+    bool rounded = false;
+    const pm_step *map;
+    for (; (map = next_map(kernel, at, &other)) && map->op != PM_OP_CAST;
+         at = (int)(map - kernel->steps)) {
+        const pm_step *operand = &kernel->steps[other];
+        const float number = operand->kind == PM_STEP_LITERAL ? (float)operand->literal.f : NAN;
+        const bool whole = fabsf(number) <= UINT8_MAX && number == floorf(number);
+        if (map->op == PM_OP_ROUND)
+            rounded = true;
+        else if (map->op == PM_OP_ADD && rounded && whole)
+            finish.integers.zero += (int32_t)number;
+        else if ((map->op == PM_OP_MIN || map->op == PM_OP_MAX) &&
+                 (rounded ? whole : !isnan(number)))
+            add_limit(&finish, map->op, number - (float)finish.integers.zero);
+        else if (map->op == PM_OP_MIN && !rounded && ceiling < 0 && finish.low == -INFINITY &&
+                 by_column(m, other, PUMICE_FLOAT32))
+            ceiling = other;
+        else
+            return done;
+    }
+    const float zero = (float)finish.integers.zero;
+    if (map != &kernel->steps[kernel->result] || !rounded || finish.low + zero < 0 ||
+        finish.high + zero > UINT8_MAX || map->type != PUMICE_UINT8 || m->epilogue->residual ||
+        m->source->program->buffers[kernel->store.buffer].storage != PUMICE_UINT8 ||
+        !is_matrix(m, &kernel->store, &finish.out_pitch))
+        return done;
+    if (ceiling >= 0) {
+        m->epilogue->ceiling = kernel->steps[ceiling].access;
+        live[ceiling] = true;
+    }
+    m->epilogue->finish = finish;
+    m->epilogue->quantises = true;
+    return kernel->result;
+}
+
+static int match_finish(const matcher *m, bool *live)
+{
+    int done = m->source->kernel->anchor;
+    if (m->source->kernel->steps[done].type == PUMICE_INT32)
+        done = match_widening(m, done, live);
+    done = match_floats(m, done, live);
+    return m->epilogue->finish.integers.to_float ? match_quantising(m, done, live) : done;
 }
 
 // The counter of a merged level's last loop runs on past that loop's size.
@@ -145,22 +261,31 @@ bool pm_epilogue_compile(const pm_job_source *source, uint32_t row_loops, uint32
     return true;
 }
 
-static float *corner(const pm_epilogue *epilogue, const pm_access *access, const pm_patch *patch,
-                     int64_t pitch)
+static void *corner(const pm_epilogue *epilogue, const pm_access *access, const pm_patch *patch,
+                    int64_t pitch, int64_t step, int64_t element_bytes)
 {
     if (!access)
         return NULL;
-    return (float *)patch->buffers[access->buffer] +
-           (pm_linear_at(&access->at, patch->counters, epilogue->loop_count) + patch->row * pitch +
-            patch->column);
+    int64_t at = pm_linear_at(&access->at, patch->counters, epilogue->loop_count);
+    return (char *)patch->buffers[access->buffer] +
+           (at + patch->row * pitch + patch->column * step) * element_bytes;
 }
 
 pm_finish pm_epilogue_begin(const pm_epilogue *epilogue, const pm_patch *patch)
 {
     pm_finish finish = epilogue->finish;
-    finish.bias = corner(epilogue, epilogue->bias, patch, 0);
-    finish.residual = corner(epilogue, epilogue->residual, patch, finish.residual_pitch);
-    finish.out = corner(epilogue, epilogue->store, patch, finish.out_pitch);
+    pm_integer_finish *integers = &finish.integers;
+    integers->bias = corner(epilogue, epilogue->integer_bias, patch, 0, 1, 4);
+    integers->scale = corner(epilogue, epilogue->scale, patch, 0, integers->scale_step, 4);
+    if (epilogue->scales && !epilogue->scale)
+        integers->scale = &epilogue->fixed_scale;
+    integers->ceiling = corner(epilogue, epilogue->ceiling, patch, 0, 1, 4);
+    finish.bias = corner(epilogue, epilogue->bias, patch, 0, 1, 4);
+    finish.residual = corner(epilogue, epilogue->residual, patch, finish.residual_pitch, 1, 4);
+    if (epilogue->quantises)
+        integers->bytes = corner(epilogue, epilogue->store, patch, finish.out_pitch, 1, 1);
+    else
+        finish.out = corner(epilogue, epilogue->store, patch, finish.out_pitch, 1, 4);
     if (!epilogue->store) {
         finish.out = (float *)(void *)(patch->scratch + epilogue->formula.scratch_bytes);
         finish.out_pitch = patch->columns;

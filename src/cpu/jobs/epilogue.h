@@ -1,4 +1,4 @@
-// The steps after a product or a window. The micro-kernels do a bias, a residual and a clamp
+// The steps after a product or a window. The micro-kernels do those of a pm_finish
 // themselves; what remains is a formula over the block that they leave in scratch.
 #ifndef PUMICE_CPU_JOBS_EPILOGUE_H
 #define PUMICE_CPU_JOBS_EPILOGUE_H
@@ -7,9 +7,12 @@
 
 // Rows and columns are each counted row-major over some loops.
 typedef struct pm_epilogue {
-    const pm_access *bias, *residual; // either may be NULL
-    const pm_access *store;           // NULL when there is a formula
-    pm_finish finish;                 // without its pointers
+    const pm_access *bias, *residual;                // either may be NULL
+    const pm_access *integer_bias, *scale, *ceiling; // likewise
+    float fixed_scale;                               // if `scales` but not from memory
+    bool scales, quantises;
+    const pm_access *store; // NULL when there is a formula
+    pm_finish finish;       // without its pointers
     int loop_count;
     pm_formula formula;
     pm_walk rows, columns; // with the loops merged that the formula cannot tell apart
@@ -31,6 +34,18 @@ typedef struct pm_patch {
 
 // What the micro-kernel is to do with the patch's sums.
 pm_finish pm_epilogue_begin(const pm_epilogue *epilogue, const pm_patch *patch);
+
+// The same, from so many rows further on.
+static inline pm_finish pm_finish_from_row(pm_finish finish, int64_t row)
+{
+    if (finish.integers.bytes)
+        finish.integers.bytes += row * finish.out_pitch;
+    else
+        finish.out += row * finish.out_pitch;
+    if (finish.residual)
+        finish.residual += row * finish.residual_pitch;
+    return finish;
+}
 
 // Does the rest.
 void pm_epilogue_end(const pm_epilogue *epilogue, const pm_patch *patch, const pm_finish *finish);

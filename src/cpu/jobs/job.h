@@ -40,10 +40,11 @@ typedef pumice_status pm_job_compiler(const pm_job_source *source, pm_job **out)
 pm_job_compiler pm_compile_winograd, pm_compile_product, pm_compile_window;
 pm_job_compiler pm_compile_nest; // takes every kernel
 
-// A job's program has these buffers after its own. Both are the machine's shared scratch.
+// A job's program has these buffers after its own. All are the machine's shared scratch.
 enum {
     PM_STAGED_FLOATS,
     PM_STAGED_SHORTS,
+    PM_STAGED_BYTES,
     PM_STAGED_COUNT,
 };
 

@@ -17,29 +17,57 @@ static int second_operand(const pm_kernel *kernel)
     return kernel->steps[kernel->anchor].args[1];
 }
 
-bool pm_packer_compile(const pm_job_source *source, int step, pm_packer *packer)
+static bool compile_packer(const pm_job_source *source, int step, uint32_t groups, uint32_t columns,
+                           int panel_columns, pm_packer *packer)
 {
     const pm_kernel *kernel = source->kernel;
-    uint32_t moving = kernel->steps[second_operand(kernel)].loops;
     *packer = (pm_packer){
-        .groups = pm_walk_of(kernel, pm_role_loops(kernel, PM_LOOP_OUTER) & moving),
-        .columns = pm_walk_of(kernel, pm_role_loops(kernel, PM_LOOP_N)),
+        .step = step,
+        .groups = pm_walk_of(kernel, pm_role_loops(kernel, PM_LOOP_OUTER) & groups),
+        .columns = pm_walk_of(kernel, columns),
         .depth = pm_walk_of(kernel, pm_role_loops(kernel, PM_LOOP_INNER)),
-        .panel_columns = source->isa->panel_columns,
+        .panel_columns = panel_columns,
         .lanes = source->isa->lanes,
-        .column_count = pm_role_size(kernel, PM_LOOP_N),
         .depth_count = pm_role_size(kernel, PM_LOOP_INNER),
     };
+    packer->column_count = pm_walk_blocks(&packer->columns);
     pm_formula_source steps = {
         .isa = source->isa,
         .program = source->program,
         .kernel = kernel,
-        .tiling = {pm_last_loop(kernel, PM_LOOP_INNER), pm_last_loop(kernel, PM_LOOP_N),
-                   ROWS_AT_ONCE, packer->panel_columns},
+        .tiling = {pm_last_loop(kernel, PM_LOOP_INNER),
+                   packer->columns.levels[packer->columns.count - 1].loop,
+                   pm_min(ROWS_AT_ONCE, packer->depth_count), panel_columns},
         .result = step,
         .given = -1,
     };
     return pm_formula_compile(source->arena, &steps, &packer->formula);
+}
+
+bool pm_packer_compile(const pm_job_source *source, int step, pm_packer *packer)
+{
+    const pm_kernel *kernel = source->kernel;
+    return compile_packer(source, step, kernel->steps[second_operand(kernel)].loops,
+                          pm_role_loops(kernel, PM_LOOP_N), source->isa->panel_columns, packer);
+}
+
+bool pm_window_packer_compile(const pm_job_source *source, int step, int channel_loop,
+                              pm_packer *packer)
+{
+    const pm_kernel *kernel = source->kernel;
+    const uint32_t channels = UINT32_C(1) << channel_loop;
+    const int64_t width = pm_round_up(kernel->loops[channel_loop].size, source->isa->lanes);
+    return compile_packer(source, step, kernel->steps[step].loops & ~channels, channels, (int)width,
+                          packer);
+}
+
+pm_linear pm_group_offsets(const pm_packer *packer, int64_t column_size)
+{
+    pm_linear at = {0};
+    int64_t stride = pm_padded_columns(packer) * column_size;
+    for (int i = packer->groups.count - 1; i >= 0; stride *= packer->groups.levels[i--].size)
+        at.stride[packer->groups.levels[i].loop] = stride;
+    return at;
 }
 
 int64_t pm_panel_count(const pm_packer *packer)
@@ -100,17 +128,22 @@ int64_t pm_ahead_step(const pm_isa *isa, int64_t rows, int64_t column_bytes, int
     return (4 * isa->panel_columns * column_bytes + steps / 2) / steps;
 }
 
-bool pm_second_is_constant(const pm_job_source *source)
+bool pm_step_is_constant(const pm_job_source *source, int step)
 {
     const pm_kernel *kernel = source->kernel;
     bool needed[PM_MAX_STEPS] = {false};
-    pm_mark_needed(kernel, second_operand(kernel), -1, needed);
+    pm_mark_needed(kernel, step, -1, needed);
     for (int s = 0; s < kernel->step_count; s++) {
         if (needed[s] && kernel->steps[s].kind == PM_STEP_LOAD &&
             source->program->buffers[kernel->steps[s].access->buffer].kind != PM_BUFFER_CONSTANT)
             return false;
     }
     return true;
+}
+
+bool pm_second_is_constant(const pm_job_source *source)
+{
+    return pm_step_is_constant(source, second_operand(source->kernel));
 }
 
 #define HASH(key, ...) pm_hash((key), (int64_t[]){__VA_ARGS__}, sizeof((int64_t[]){__VA_ARGS__}))
@@ -240,7 +273,10 @@ pumice_status pm_hold_panels(const pm_job_source *source, const pm_arrangement *
                              const char **panels)
 {
     bool needed[PM_MAX_STEPS] = {false};
-    pm_mark_needed(source->kernel, second_operand(source->kernel), -1, needed);
+    const pm_kernel *kernel = source->kernel;
+    const bool product = kernel->kind == PM_KERNEL_CONTRACT;
+    pm_mark_needed(kernel, product ? second_operand(kernel) : arrangement->packers[0].step, -1,
+                   needed);
     const pm_packer *packer = &arrangement->packers[0];
     int64_t groups = pm_walk_blocks(&packer->groups), columns = groups * pm_padded_columns(packer);
     if ((double)columns * (double)arrangement->column_bytes > (double)(SIZE_MAX / 4))

@@ -6,6 +6,7 @@
 
 // Computes one of the operand's steps as matrices [K][N], one for each iteration of `groups`.
 typedef struct pm_packer {
+    int step;
     pm_formula formula;
     pm_walk groups; // the outer loops that the operand depends on
     pm_walk columns, depth;
@@ -16,11 +17,18 @@ typedef struct pm_packer {
 // False when out of memory.
 bool pm_packer_compile(const pm_job_source *source, int step, pm_packer *packer);
 
+// Likewise for the weights of a window, with all of one loop's channels in a panel.
+bool pm_window_packer_compile(const pm_job_source *source, int step, int channel_loop,
+                              pm_packer *packer);
+
 int64_t pm_panel_count(const pm_packer *packer);
 
 // The columns of a panel with its padding, and of all the panels of a group.
 int64_t pm_panel_width(const pm_packer *packer, int64_t panel);
 int64_t pm_padded_columns(const pm_packer *packer);
+
+// Where each group's panels start, if a column takes this much room.
+pm_linear pm_group_offsets(const pm_packer *packer, int64_t column_size);
 
 // Writes [K][width] words, with zeros for padding. `scratch` has the formula's size.
 void pm_pack_panel(const pm_packer *packer, void *const *buffers, char *scratch, int64_t group,
@@ -33,7 +41,8 @@ void pm_pair_rows(char *to, const float *panel, int64_t depth, int64_t width, in
 // The pm_product.ahead_step that fetches as many columns as `rows` are multiplied with meanwhile.
 int64_t pm_ahead_step(const pm_isa *isa, int64_t rows, int64_t column_bytes, int64_t depth);
 
-// Whether the operand reads constants only.
+// Whether the step, or the second operand, reads constants only.
+bool pm_step_is_constant(const pm_job_source *source, int step);
 bool pm_second_is_constant(const pm_job_source *source);
 
 // Arranges a constant operand, a panel at a time and on several threads.

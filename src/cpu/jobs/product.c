@@ -8,7 +8,9 @@
 #include "base/error.h"
 #include "base/integers.h"
 #include "cpu/jobs/coded.h"
+#include "cpu/jobs/codes.h"
 #include "cpu/jobs/epilogue.h"
+#include "cpu/jobs/quads.h"
 #include "cpu/jobs/ranges.h"
 #include "cpu/jobs/staging.h"
 
@@ -21,12 +23,14 @@ enum {
 typedef struct product {
     pm_job job;
     const pm_isa *isa;
-    bool pairs;
+    void (*multiply)(pm_product *product);
+    int64_t word_elements; // 1 for floats, 2 for pairs and 4 for quads
     int loop_count;
     pm_walk groups, rows;
     int64_t row_count, depth, run; // the depth in words; the last inner loop's size
 
     pm_staged first;
+    pm_codes codes; // for quads
     const int64_t *depth_offsets;
 
     // The second operand is constant `panels`, or `coded`, or is packed into the shared scratch.
@@ -60,10 +64,10 @@ static void pack_task(void *context, size_t task, size_t worker)
         int64_t group = index / pm_panel_count(packer), panel = index % pm_panel_count(packer);
         int64_t column = group * pm_padded_columns(packer) + panel * packer->panel_columns;
         char *to = call->machine->shared + self->first.bytes + column * self->column_bytes;
-        float *words =
-            (float *)(void *)(self->pairs ? scratch + packer->formula.scratch_bytes : to);
+        const bool pairs = self->word_elements == 2;
+        float *words = (float *)(void *)(pairs ? scratch + packer->formula.scratch_bytes : to);
         pm_pack_panel(packer, call->machine->buffers, scratch, group, panel, words);
-        if (self->pairs)
+        if (pairs)
             pm_pair_rows(to, words, packer->depth_count, pm_panel_width(packer, panel), self->run);
     }
 }
@@ -71,7 +75,7 @@ static void pack_task(void *context, size_t task, size_t worker)
 // Multiplies these rows with the patch's columns, whose panels start at `panels`.
 static void run_block(const product *self, pm_patch *patch, const char *panels, pm_interval rows)
 {
-    const int64_t element_bytes = self->pairs ? 2 : 4;
+    const int64_t element_bytes = 4 / self->word_elements;
     int64_t row_offsets[PM_MOST_PRODUCT_ROWS];
     pm_product work = {
         .first = (const char *)patch->buffers[self->first.buffer] +
@@ -81,6 +85,8 @@ static void run_block(const product *self, pm_patch *patch, const char *panels, 
         .second = (const float *)(const void *)panels,
         .columns = patch->columns,
         .depth = self->depth,
+        .panel_depth = self->column_bytes / 4,
+        .zero = pm_codes_zero(&self->codes, patch->buffers),
         .ahead = (uintptr_t)panels + (uintptr_t)(patch->columns * self->column_bytes),
     };
     if (rows.end - rows.first > PM_TILE_ROWS)
@@ -101,7 +107,7 @@ static void run_block(const product *self, pm_patch *patch, const char *panels, 
         if (coded.panels && self->row_count == 1)
             self->isa->coded_product(&work, &coded);
         else
-            (self->pairs ? self->isa->pair_product : self->isa->float_product)(&work);
+            self->multiply(&work);
         pm_epilogue_end(&self->epilogue, patch, &work.finish);
     }
 }
@@ -160,20 +166,18 @@ static pumice_status plan_second(const pm_job_source *source, product *self)
     const pm_kernel *kernel = source->kernel;
     const int second = kernel->steps[kernel->anchor].args[1];
     const pm_packer *packer = &self->packer;
-    if (!pm_packer_compile(source, second, &self->packer))
-        return pm_out_of_memory(source->err);
+    const bool pairs = self->word_elements == 2;
     self->column_bytes = 4 * self->depth;
     const bool constant = pm_second_is_constant(source);
-    if (constant && !self->pairs)
+    if (constant && !pairs)
         PM_TRY(pm_hold_coded(source, &self->coded));
     if (self->coded.panels) {
+        self->job.variant = "coded product";
         self->panels = (const char *)self->coded.panels;
         self->column_bytes = self->coded.groups * pm_coded_group_bytes(&self->coded, 1);
     } else if (constant) {
         pm_arrangement arrangement = {
-            "panels",  self->pairs,        1,
-            {*packer}, self->column_bytes, self->pairs ? arrange_pairs : NULL,
-            self};
+            "panels", pairs, 1, {*packer}, self->column_bytes, pairs ? arrange_pairs : NULL, self};
         PM_TRY(pm_hold_panels(source, &arrangement, &self->panels));
     }
 
@@ -181,18 +185,32 @@ static pumice_status plan_second(const pm_job_source *source, product *self)
     double bytes = (double)groups * (double)pm_padded_columns(packer) * (double)self->column_bytes;
     if (bytes > (double)(SIZE_MAX / 4))
         return pm_out_of_memory(source->err);
-    int64_t stride = pm_padded_columns(packer) * self->column_bytes;
-    for (int i = packer->groups.count - 1; i >= 0; stride *= packer->groups.levels[i--].size)
-        self->group_at.stride[packer->groups.levels[i].loop] = stride;
     if (!constant) {
         pm_mark_needed(kernel, second, -1, self->live);
         self->packed_panels = groups * pm_panel_count(packer);
         self->packing_tasks = pm_task_count(source, bytes / 8, self->packed_panels);
         self->job.shared_bytes = (size_t)bytes;
         self->job.worker_bytes = packer->formula.scratch_bytes;
-        if (self->pairs)
+        if (pairs)
             self->job.worker_bytes += (size_t)(4 * packer->depth_count * packer->panel_columns);
     }
+    return PUMICE_OK;
+}
+
+static pumice_status stage_first(const pm_job_source *source, product *self, int last_loop)
+{
+    const pm_kernel *kernel = source->kernel;
+    const int first = kernel->steps[kernel->anchor].args[0];
+    if (self->word_elements == 1)
+        return pm_stage(source, first, PM_STAGED_FLOATS, -1, self->live, &self->first);
+    if (self->word_elements == 2)
+        return pm_stage(source, first, PM_STAGED_SHORTS, last_loop, self->live, &self->first);
+    const pm_access *load = kernel->steps[self->codes.load].access;
+    if (!pm_codes_are_in_place(source, &self->codes, last_loop) || load->bound_count ||
+        self->run % 4 != 0)
+        return pm_stage_codes(source, &self->codes, last_loop, self->live, &self->first);
+    pm_mark_needed(kernel, first, -1, self->live);
+    self->first = (pm_staged){load->buffer, load->at};
     return PUMICE_OK;
 }
 
@@ -201,16 +219,14 @@ static pumice_status plan_first(const pm_job_source *source, product *self)
     const pm_kernel *kernel = source->kernel;
     pm_walk depth = pm_walk_of(kernel, pm_role_loops(kernel, PM_LOOP_INNER));
     struct pm_walk_level *last = &depth.levels[depth.count - 1];
-    last->block = self->pairs ? 2 : 1;
+    last->block = self->word_elements;
     self->run = last->size;
     self->depth = pm_walk_blocks(&depth);
-    PM_TRY(pm_stage(source, kernel->steps[kernel->anchor].args[0],
-                    self->pairs ? PM_STAGED_SHORTS : PM_STAGED_FLOATS,
-                    self->pairs ? last->loop : -1, self->live, &self->first));
+    PM_TRY(stage_first(source, self, last->loop));
     int64_t *offsets = PM_NEW(source->arena, int64_t, (size_t)self->depth);
     if (!offsets)
         return pm_out_of_memory(source->err);
-    pm_walk_offsets(&depth, &self->first.at, self->pairs ? 2 : 4, 0, self->depth, offsets);
+    pm_walk_offsets(&depth, &self->first.at, 4 / self->word_elements, 0, self->depth, offsets);
     self->depth_offsets = offsets;
     return PUMICE_OK;
 }
@@ -272,6 +288,26 @@ static pumice_status fits_pairs(const pm_job_source *source, bool *fits)
     return PUMICE_OK;
 }
 
+// Takes quads in place of pairs if the first operand is bytes, and the second suits them.
+static pumice_status try_quads(const pm_job_source *source, product *self)
+{
+    const pm_kernel *kernel = source->kernel;
+    pm_codes codes;
+    if (!self->isa->quad_product || !pm_second_is_constant(source) ||
+        !pm_match_codes(source, kernel->steps[kernel->anchor].args[0], &codes))
+        return PUMICE_OK;
+    int64_t panel_depth = 0;
+    PM_TRY(pm_hold_quads(source, &self->packer, &self->panels, &panel_depth));
+    if (self->panels) {
+        self->job.variant = "byte product";
+        self->multiply = self->isa->quad_product;
+        self->word_elements = 4;
+        self->column_bytes = 4 * panel_depth;
+        self->codes = codes;
+    }
+    return PUMICE_OK;
+}
+
 pumice_status pm_compile_product(const pm_job_source *source, pm_job **out)
 {
     const pm_kernel *kernel = source->kernel;
@@ -286,22 +322,25 @@ pumice_status pm_compile_product(const pm_job_source *source, pm_job **out)
         return PUMICE_OK;
 
     product *self = PM_NEW(source->arena, product, 1);
-    if (!self)
+    if (!self || !pm_packer_compile(source, kernel->steps[kernel->anchor].args[1], &self->packer))
         return pm_out_of_memory(source->err);
-    self->job = (pm_job){run_product, .live_steps = self->live};
+    self->job =
+        (pm_job){run_product, pairs ? "integer product" : "product", .live_steps = self->live};
     self->isa = source->isa;
-    self->pairs = pairs;
+    self->multiply = pairs ? self->isa->pair_product : self->isa->float_product;
+    self->word_elements = pairs ? 2 : 1;
     self->loop_count = kernel->loop_count;
     self->groups = pm_walk_of(kernel, pm_role_loops(kernel, PM_LOOP_OUTER));
     self->rows = pm_walk_of(kernel, pm_role_loops(kernel, PM_LOOP_M));
     self->row_count = pm_role_size(kernel, PM_LOOP_M);
+    if (pairs)
+        PM_TRY(try_quads(source, self));
     PM_TRY(plan_first(source, self));
-    PM_TRY(plan_second(source, self));
+    if (!self->panels)
+        PM_TRY(plan_second(source, self));
+    self->group_at = pm_group_offsets(&self->packer, self->column_bytes);
     PM_TRY(plan_blocks(source, self));
     plan_tasks(source, self);
-    self->job.variant = pairs                ? "integer product"
-                        : self->coded.panels ? "coded product"
-                                             : "product";
     *out = &self->job;
     return PUMICE_OK;
 }

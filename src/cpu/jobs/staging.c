@@ -198,7 +198,8 @@ pumice_status pm_stage(const pm_job_source *source, int step, int form, int last
         return pm_out_of_memory(source->err);
     map->store.buffer = source->program->buffer_count + form;
 
-    int64_t bytes = form == PM_STAGED_FLOATS ? 4 * (int64_t)count : 2 * (int64_t)count + 2;
+    const pumice_type stored = source->program->buffers[map->store.buffer].storage;
+    int64_t bytes = (int64_t)pm_type_bytes(stored, (int64_t)count - 1) + 4;
     *staged = (pm_staged){.buffer = map->store.buffer, .bytes = (size_t)pm_round_up(bytes, 64)};
     for (int a = 0; a < found.rank; a++) {
         const axis *along = &found.axes[a];

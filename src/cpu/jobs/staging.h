@@ -15,7 +15,7 @@ typedef struct pm_staged {
     size_t bytes;      // of shared scratch: a multiple of 64
 } pm_staged;
 
-// `form` is PM_STAGED_FLOATS or PM_STAGED_SHORTS. One more short may be read after the last.
+// `form` is one of the PM_STAGED buffers. A whole word may be read at the last element.
 // The array is contiguous along `last_loop`, unless that is -1.
 // Sets `live` for the steps that it reads.
 pumice_status pm_stage(const pm_job_source *source, int step, int form, int last_loop, bool *live,

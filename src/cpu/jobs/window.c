@@ -4,8 +4,10 @@
 
 #include "base/error.h"
 #include "base/integers.h"
+#include "cpu/jobs/codes.h"
 #include "cpu/jobs/epilogue.h"
-#include "cpu/jobs/staging.h"
+#include "cpu/jobs/panels.h"
+#include "cpu/jobs/ranges.h"
 
 enum {
     PATCH_ELEMENTS = 2048, // for the epilogue's formula
@@ -21,7 +23,10 @@ typedef struct window {
     int64_t line_count, tasks, pixels, channels, patch_pixels;
 
     pm_staged input;
-    const pm_access *weights; // or NULL
+    pm_codes codes;      // for bytes
+    int weights_buffer;  // or -1
+    const float *packed; // in place of that buffer
+    pm_linear weights_at;
     int bound_count;
     const pm_bound *bounds;
     int64_t tap_count, span;
@@ -89,12 +94,13 @@ static void run_line(const window *self, pm_patch *patch)
     const int64_t line_at = pm_linear_at(&self->input.at, patch->counters, self->loop_count);
     pm_window_run run = {
         .input = patch->buffers[self->input.buffer],
+        .zero = pm_codes_zero(&self->codes, patch->buffers),
         .input_pitch = pm_stride(&self->input.at, self->pixel_loop),
         .channels = self->channels,
     };
-    if (self->weights)
-        run.weights = (const float *)patch->buffers[self->weights->buffer] +
-                      pm_linear_at(&self->weights->at, patch->counters, self->loop_count);
+    run.weights = self->weights_buffer < 0 ? self->packed : patch->buffers[self->weights_buffer];
+    if (run.weights)
+        run.weights += pm_linear_at(&self->weights_at, patch->counters, self->loop_count);
     pm_tap room[PM_MOST_TAPS];
     for (patch->row = 0; patch->row < self->pixels; patch->row += patch->rows) {
         patch->rows = pm_min(self->patch_pixels, self->pixels - patch->row);
@@ -102,10 +108,7 @@ static void run_line(const window *self, pm_patch *patch)
         for (int64_t done = 0; done < patch->rows; done += run.pixels) {
             run.pixels = find_run(self, starts, patch->row + done, patch->rows - done, room, &run);
             run.input_at = line_at + (patch->row + done) * run.input_pitch;
-            run.finish = finish;
-            run.finish.out += done * finish.out_pitch;
-            if (finish.residual)
-                run.finish.residual += done * finish.residual_pitch;
+            run.finish = pm_finish_from_row(finish, done);
             self->reduce(&run);
         }
         pm_epilogue_end(&self->epilogue, patch, &finish);
@@ -139,6 +142,7 @@ typedef struct shape {
     int input, weights; // steps; the second may be -1
     int channel_loop, pixel_loop;
     bool in_place; // the input is a load whose failing taps can be left out
+    pm_codes codes;
 } shape;
 
 static bool is_one_reduction(const pm_kernel *kernel)
@@ -151,19 +155,25 @@ static bool is_one_reduction(const pm_kernel *kernel)
             return false;
     }
     int64_t taps = pm_role_size(kernel, PM_LOOP_INNER);
-    return pm_is_single(kernel->steps[kernel->anchor].type) && taps > 1 && taps <= PM_MOST_TAPS;
+    return taps > 1 && taps <= PM_MOST_TAPS;
+}
+
+static bool has_channel_bound(const pm_access *load, int channel_loop)
+{
+    for (int b = 0; b < load->bound_count; b++) {
+        if (load->bounds[b].at.stride[channel_loop] != 0)
+            return true;
+    }
+    return false;
 }
 
 static bool reads_in_place(const pm_job_source *source, const shape *found)
 {
     const pm_step *reduction = &source->kernel->steps[source->kernel->anchor];
     const pm_access *load = source->kernel->steps[found->input].access;
-    if (!pm_is_plain_load(source, found->input, true) || load->at.stride[found->channel_loop] != 1)
+    if (!pm_is_plain_load(source, found->input, true) ||
+        load->at.stride[found->channel_loop] != 1 || has_channel_bound(load, found->channel_loop))
         return false;
-    for (int b = 0; b < load->bound_count; b++) {
-        if (load->bounds[b].at.stride[found->channel_loop] != 0)
-            return false;
-    }
     return load->bound_count == 0 ||
            load->fill.f == pm_op_identity(reduction->op, reduction->type).f;
 }
@@ -186,11 +196,35 @@ static bool match_weights(const pm_job_source *source, int weights, shape *found
     return found->channel_loop >= 0 && found->pixel_loop >= 0;
 }
 
-static bool match(const pm_job_source *source, shape *found)
+// Bytes times constants, whose sums are small enough for floats to hold.
+static pumice_status match_bytes(const pm_job_source *source, shape *found, bool *matches)
 {
     const pm_kernel *kernel = source->kernel;
-    if (!is_one_reduction(kernel))
-        return false;
+    const pm_step *reduction = &kernel->steps[kernel->anchor];
+    const pm_step *terms = &kernel->steps[reduction->args[0]];
+    if (reduction->op != PM_OP_ADD || terms->kind != PM_STEP_MAP || terms->op != PM_OP_MUL ||
+        !pm_step_is_constant(source, terms->args[1]))
+        return PUMICE_OK;
+    *found = (shape){PM_WINDOW_WEIGHTED_BYTES, terms->args[0], terms->args[1], -1, -1};
+    for (int l = 0; l <= pm_last_loop(kernel, PM_LOOP_OUTER); l++)
+        *(kernel->steps[found->weights].loops >> l & 1 ? &found->channel_loop
+                                                       : &found->pixel_loop) = l;
+    if (found->channel_loop < 0 || !pm_match_codes(source, found->input, &found->codes))
+        return PUMICE_OK;
+    found->in_place =
+        found->codes.pads_with_zero &&
+        pm_codes_are_in_place(source, &found->codes, found->channel_loop) &&
+        !has_channel_bound(kernel->steps[found->codes.load].access, found->channel_loop);
+    pm_range range;
+    PM_TRY(pm_step_range(source, found->weights, &range));
+    const double largest_term = UINT8_MAX * fmax(-range.low, range.high);
+    *matches = largest_term * (double)pm_role_size(kernel, PM_LOOP_INNER) <= 0x1p24;
+    return PUMICE_OK;
+}
+
+static bool match_floats(const pm_job_source *source, shape *found)
+{
+    const pm_kernel *kernel = source->kernel;
     const pm_step *reduction = &kernel->steps[kernel->anchor];
     const pm_step *terms = &kernel->steps[reduction->args[0]];
     if (reduction->op != PM_OP_ADD && reduction->op != PM_OP_MAX)
@@ -208,8 +242,13 @@ static bool match(const pm_job_source *source, shape *found)
                          reduction->args[0], -1, last, last - 1};
     }
     found->in_place = reads_in_place(source, found);
+    return true;
+}
+
+// Staging pays when windows overlap.
+static bool is_worthwhile(const pm_kernel *kernel, const shape *found)
+{
     int64_t channels = kernel->loops[found->channel_loop].size;
-    // Staging pays when windows overlap.
     return channels >= FEWEST_CHANNELS && channels <= MOST_CHANNELS &&
            (found->in_place || pm_staged_count(kernel, found->input, found->channel_loop) <
                                    0.7 * pm_iterations(kernel, UINT32_MAX));
@@ -223,10 +262,9 @@ static bool list_taps(const pm_job_source *source, window *self)
     self->tap_positions = PM_NEW(source->arena, int64_t, (size_t)(count * self->bound_count));
     if (!self->taps || !self->tap_positions)
         return false;
-    int64_t inputs[PM_MOST_TAPS], weights[PM_MOST_TAPS] = {0};
+    int64_t inputs[PM_MOST_TAPS], weights[PM_MOST_TAPS];
     pm_walk_offsets(&walk, &self->input.at, 1, 0, count, inputs);
-    if (self->weights)
-        pm_walk_offsets(&walk, &self->weights->at, 1, 0, count, weights);
+    pm_walk_offsets(&walk, &self->weights_at, 1, 0, count, weights);
     for (int64_t t = 0; t < count; t++)
         self->taps[t] = (pm_tap){inputs[t], weights[t]};
     const int last = self->loop_count - 1;
@@ -243,11 +281,66 @@ static bool list_taps(const pm_job_source *source, window *self)
     return true;
 }
 
+static pumice_status plan_input(const pm_job_source *source, const shape *found, window *self)
+{
+    const bool bytes = found->kind == PM_WINDOW_WEIGHTED_BYTES;
+    self->codes = found->codes;
+    if (!found->in_place && bytes)
+        return pm_stage_codes(source, &self->codes, found->channel_loop, self->live, &self->input);
+    if (!found->in_place)
+        return pm_stage(source, found->input, PM_STAGED_FLOATS, found->channel_loop, self->live,
+                        &self->input);
+    const pm_access *load = source->kernel->steps[bytes ? self->codes.load : found->input].access;
+    self->input = (pm_staged){load->buffer, load->at};
+    self->bound_count = load->bound_count;
+    self->bounds = load->bounds;
+    pm_mark_needed(source->kernel, found->input, -1, self->live);
+    return PUMICE_OK;
+}
+
+static void arrange_as_floats(const pm_arrangement *self, float *const *panels, int64_t width,
+                              char *to)
+{
+    pm_convert(to, PUMICE_FLOAT32, panels[0], PUMICE_INT32, width * self->packers[0].depth_count);
+}
+
+static pumice_status plan_weights(const pm_job_source *source, const shape *found, window *self)
+{
+    self->weights_buffer = -1;
+    if (found->kind == PM_WINDOW_WEIGHTED_SUM) {
+        const pm_access *load = source->kernel->steps[found->weights].access;
+        self->weights_buffer = load->buffer;
+        self->weights_at = load->at;
+        self->live[found->weights] = true;
+    }
+    if (found->kind != PM_WINDOW_WEIGHTED_BYTES)
+        return PUMICE_OK;
+    pm_arrangement arrangement = {"taps", .packer_count = 1, .arrange = arrange_as_floats};
+    const pm_packer *packer = arrangement.packers;
+    if (!pm_window_packer_compile(source, found->weights, found->channel_loop, arrangement.packers))
+        return pm_out_of_memory(source->err);
+    arrangement.column_bytes = 4 * packer->depth_count;
+    const char *panels = NULL;
+    PM_TRY(pm_hold_panels(source, &arrangement, &panels));
+    self->packed = (const float *)(const void *)panels;
+    self->weights_at = pm_group_offsets(packer, packer->depth_count);
+    int64_t stride = packer->panel_columns;
+    for (int i = packer->depth.count - 1; i >= 0; stride *= packer->depth.levels[i--].size)
+        self->weights_at.stride[packer->depth.levels[i].loop] = stride;
+    return PUMICE_OK;
+}
+
 pumice_status pm_compile_window(const pm_job_source *source, pm_job **out)
 {
     const pm_kernel *kernel = source->kernel;
-    shape found;
-    if (!match(source, &found))
+    if (!is_one_reduction(kernel))
+        return PUMICE_OK;
+    const pumice_type type = kernel->steps[kernel->anchor].type;
+    shape found = {0};
+    bool matches = pm_is_single(type) && match_floats(source, &found);
+    if (type == PUMICE_INT32)
+        PM_TRY(match_bytes(source, &found, &matches));
+    if (!matches || !is_worthwhile(kernel, &found))
         return PUMICE_OK;
     window *self = PM_NEW(source->arena, window, 1);
     if (!self)
@@ -264,20 +357,8 @@ pumice_status pm_compile_window(const pm_job_source *source, pm_job **out)
     self->tasks = pm_task_count(source, pm_iterations(kernel, UINT32_MAX) / source->isa->lanes,
                                 self->line_count);
 
-    if (found.in_place) {
-        const pm_access *load = kernel->steps[found.input].access;
-        self->input = (pm_staged){load->buffer, load->at};
-        self->bound_count = load->bound_count;
-        self->bounds = load->bounds;
-        self->live[found.input] = true;
-    } else {
-        PM_TRY(pm_stage(source, found.input, PM_STAGED_FLOATS, found.channel_loop, self->live,
-                        &self->input));
-    }
-    if (found.weights >= 0) {
-        self->weights = kernel->steps[found.weights].access;
-        self->live[found.weights] = true;
-    }
+    PM_TRY(plan_input(source, &found, self));
+    PM_TRY(plan_weights(source, &found, self));
     self->patch_pixels = pm_min(self->pixels, pm_max(8, PATCH_ELEMENTS / self->channels / 4 * 4));
     if (!list_taps(source, self) ||
         !pm_epilogue_compile(source, pixels, channels, self->patch_pixels, self->channels,
@@ -286,7 +367,7 @@ pumice_status pm_compile_window(const pm_job_source *source, pm_job **out)
     if (self->epilogue.store)
         self->patch_pixels = self->pixels;
     self->job = (pm_job){
-        run_window, "window", self->input.bytes,
+        run_window, type == PUMICE_INT32 ? "byte window" : "window", self->input.bytes,
         pm_larger(self->epilogue.scratch_bytes, pm_staged_worker_bytes(&self->input)), self->live};
     *out = &self->job;
     return PUMICE_OK;
