@@ -12,7 +12,7 @@ endfunction()
 
 pumice_instruction_set(portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-    set(avx2 -mavx2 -mfma)
+    set(avx2 -mavx2 -mfma -mprfchw)
     set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
     pumice_instruction_set(avx2 ${avx2})
     pumice_instruction_set(avx2_vnni ${avx2})

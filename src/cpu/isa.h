@@ -91,6 +91,9 @@ typedef struct pm_finish {
     bool clamps;
     float low, high;
     pm_integer_finish integers;
+    // What is stored next, to be fetched meanwhile: another core may hold it. The steps are bytes.
+    uintptr_t upcoming;
+    int64_t upcoming_pitch, upcoming_step;
 } pm_finish;
 
 enum {
@@ -149,9 +152,24 @@ typedef struct pm_window_run {
     int64_t input_at, input_pitch; // of the first pixel, and from one to the next
     const pm_tap *taps;
     int64_t tap_count, pixels, channels;
-    int64_t span; // the taps come in rows of this many, each a pixel on from the last
     pm_finish finish;
 } pm_window_run;
+
+enum {
+    PM_SLIDING_PIXELS = 7, // in a tile
+    PM_FEWEST_SLIDING_PIXELS = 4,
+};
+
+// Weighted windows that overlap along a line, and so share their loads. Each of the run's taps
+// starts a row of `span`, whose k-th tap at pixel p reads column p * stride + k. The run has at
+// least a vector of channels.
+typedef struct pm_sliding_run {
+    pm_window_run run;
+    int64_t column_pitch, weight_pitch;
+    int64_t first_column, end_column; // the others are padding: at most span / 2 at either end
+} pm_sliding_run;
+
+typedef void pm_sliding_function(const pm_sliding_run *line);
 
 typedef enum pm_window_kind {
     PM_WINDOW_WEIGHTED_SUM,
@@ -199,6 +217,8 @@ typedef struct pm_isa {
     void (*coded_product)(const pm_product *product, const pm_coded *coded);
 
     void (*windows[PM_WINDOW_KIND_COUNT])(const pm_window_run *run);
+    // NULL for a shape that has none.
+    pm_sliding_function *(*find_sliding)(pm_window_kind kind, int64_t span, int64_t stride);
     pm_winograd_transforms winograd_2, winograd_4;
 } pm_isa;
 

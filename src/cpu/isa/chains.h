@@ -53,7 +53,10 @@ INLINE void chain_vectors(const chain_row *row, uint32_t links, uint32_t moving,
         NUMBER_LINK(PM_LINK_SCALE, x[i] * y)
         NUMBER_LINK(PM_LINK_DIVIDE, x[i] / y)
     }
-    if (links & 1U << PM_LINK_FUNCTION)
+    // As in GELU. The sum has no more precision than that.
+    if (function == PM_OP_ERF && (links & 1U << PM_LINK_ADD) && *row->operands[PM_LINK_ADD] == 1)
+        rough_erf_of(x, count);
+    else if (links & 1U << PM_LINK_FUNCTION)
         apply_function(x, count, function);
     NUMBER_LINK(PM_LINK_ADD, x[i] + y)
     NUMBER_LINK(PM_LINK_AT_LEAST, vec_at_least(x[i], y))

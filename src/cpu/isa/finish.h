@@ -33,6 +33,16 @@ typedef struct tile_place {
     UNROLLED_FOR (int i = 0; i < at.height * at.width; i++) \
         sums[i] = (vec)(__VA_ARGS__);
 
+INLINE void fetch_upcoming(const pm_finish *finish, tile_place at)
+{
+    uintptr_t to = finish->upcoming +
+                   (uintptr_t)(at.row * finish->upcoming_pitch + at.column * finish->upcoming_step);
+    UNROLLED_FOR (int r = 0; r < at.height; r++, to += (uintptr_t)finish->upcoming_pitch) {
+        UNROLLED_FOR (int v = 0; v < at.width * LANES; v += 16)
+            __builtin_prefetch((const void *)(to + (uintptr_t)(v * finish->upcoming_step)), 1);
+    }
+}
+
 INLINE void add_bias_and_residual(const pm_finish *finish, vec *sums, tile_place at)
 {
     if (finish->bias) {

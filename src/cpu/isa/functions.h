@@ -107,8 +107,7 @@ INLINE void tanh_of(vec *x, int count)
     EACH(x[i] = vec_clamp(x[i] / sums[i], -1.0f, 1.0f));
 }
 
-// Away from 0 it is 1 - exp(a polynomial), which is good to the last bit. GELU needs that, since it
-// takes the 1 off again.
+// Away from 0 it is 1 - exp(a polynomial), which is good to the last bit.
 INLINE void erf_of(vec *x, int count)
 {
     static const float central[] = {
@@ -129,6 +128,32 @@ INLINE void erf_of(vec *x, int count)
     EACH(squares[i] = x[i] * x[i]);
     polynomials(sums, squares, count, central, PM_COUNT(central));
     EACH(x[i] = vec_select(squares[i] < 0.81f, x[i] * sums[i], tails[i]));
+}
+
+// Within 3e-7 of erf, which is no relative bound near 0. It is 1 - 2^(a polynomial) throughout.
+INLINE void rough_erf_of(vec *x, int count)
+{
+    static const float exponent[] = {
+        -1.627919224e+00f, -9.182478612e-01f, -1.493358322e-01f, 3.019840024e-02f,
+        -3.020899759e-03f, -1.363508742e-04f, 4.508440046e-05f,
+    };
+    static const float series[] = {
+        1.0f,
+        6.931469776e-01f,
+        2.402224200e-01f,
+        5.550733757e-02f,
+        9.671517975e-03f,
+        1.326474226e-03f,
+    };
+    const vec shift = vec_splat(12582912.0f + 127);
+    vec sizes[TOGETHER], sums[TOGETHER], shifted[TOGETHER];
+    EACH(sizes[i] = vec_at_most(vec_abs(x[i]), vec_splat(4.0f)));
+    polynomials(sums, sizes, count, exponent, PM_COUNT(exponent));
+    EACH(shifted[i] = vec_fma(sums[i], sizes[i], shift));
+    EACH(sizes[i] = vec_fma(sums[i], sizes[i], shift - shifted[i]));
+    polynomials(sums, sizes, count, series, PM_COUNT(series));
+    EACH(sums[i] = vec_fma(-sums[i], power_of_two((uvec)shifted[i]), vec_splat(1.0f)));
+    EACH(x[i] = (vec)((ivec)sums[i] | ((ivec)x[i] & INT32_MIN)));
 }
 
 // With x = m * 2^e and m near 1: e ln 2 + 2 atanh((m - 1) / (m + 1)).

@@ -82,6 +82,7 @@ INLINE void tile(pm_product *product, const char *const *rows, tile_place at, wo
     UNROLLED_FOR (int i = 0; i < chains * size; i++)
         sums[i] = (vec){0};
 
+    fetch_upcoming(&product->finish, at);
     const float *second = kind == QUADS ? start_quads(product, sums, at)
                                         : product->second + at.column * product->depth;
     const int64_t *offset = product->depth_offsets, *end = offset + product->depth;

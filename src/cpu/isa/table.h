@@ -8,6 +8,7 @@
 #include "cpu/isa/longs.h"
 #include "cpu/isa/maps.h"
 #include "cpu/isa/products.h"
+#include "cpu/isa/sliding.h"
 #include "cpu/isa/windows.h"
 #include "cpu/isa/winograd.h"
 
@@ -124,6 +125,7 @@ const pm_isa ISA_TABLE = {
     .decode = decode,
     .coded_product = coded_product,
     .windows = {weighted_sum_windows, weighted_byte_windows, sum_windows, max_windows},
+    .find_sliding = find_sliding,
     .winograd_2 = {transform_input_2, transform_filter_2, transform_output_2},
     .winograd_4 = {transform_input_4, transform_filter_4, transform_output_4},
 };

@@ -52,41 +52,11 @@ INLINE void window_tile(const pm_window_run *run, int64_t pixel, int64_t channel
     finish_windows(run, sums, (tile_place){height, width, last, pixel, channel}, kind);
 }
 
-// A weighted sum for 4 pixels and 2 vectors, whose taps share their loads.
-INLINE void sliding_tile(const pm_window_run *run, int64_t pixel, int64_t channel, int span,
-                         pm_window_kind kind)
-{
-    vec sums[8] = {{0}};
-    const int64_t pitch = run->input_pitch, corner = run->input_at + pixel * pitch + channel;
-    for (const pm_tap *tap = run->taps, *end = tap + run->tap_count; tap < end; tap += span) {
-        UNROLLED_FOR (int v = 0; v < 2; v++) {
-            const int64_t input = corner + tap->input + v * LANES;
-            vec weights[5];
-            UNROLLED_FOR (int k = 0; k < span; k++)
-                weights[k] = vec_load(run->weights + tap[k].weights + channel + v * LANES);
-            UNROLLED_FOR (int at = 0; at < span + 3; at++) {
-                const vec x = load_input(run, input + at * pitch, LANES, kind);
-                UNROLLED_FOR (int p = 0; p < 4; p++) {
-                    if (at >= p && at - p < span)
-                        sums[2 * p + v] = vec_accumulate(x, weights[at - p], sums[2 * p + v]);
-                }
-            }
-        }
-    }
-    finish_windows(run, sums, (tile_place){4, 2, LANES, pixel, channel}, kind);
-}
-
 // The channels of `height` pixels, in tiles of `width` vectors as far as they go.
 INLINE void window_pixels(const pm_window_run *run, int64_t pixel, int height, int width,
                           pm_window_kind kind)
 {
     int64_t channel = 0;
-    if (has_weights(kind) && height == 4) {
-        for (; run->span == 3 && channel + 2 * LANES <= run->channels; channel += 2 * LANES)
-            sliding_tile(run, pixel, channel, 3, kind);
-        for (; run->span == 5 && channel + 2 * LANES <= run->channels; channel += 2 * LANES)
-            sliding_tile(run, pixel, channel, 5, kind);
-    }
     for (; channel + width * LANES <= run->channels; channel += width * LANES)
         window_tile(run, pixel, channel, height, width, LANES, kind);
     for (; width > 2 && channel + 2 * LANES <= run->channels; channel += 2 * LANES)

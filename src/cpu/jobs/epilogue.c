@@ -5,6 +5,11 @@
 
 #include "base/integers.h"
 
+enum {
+    // A formula stores a patch after its sums, but a micro-kernel stores at once.
+    ROWS_AHEAD = 2 * PM_TILE_ROWS,
+};
+
 // The one step that uses `step`, or -1.
 static int only_user(const pm_kernel *kernel, int step)
 {
@@ -230,6 +235,9 @@ bool pm_epilogue_compile(const pm_job_source *source, uint32_t row_loops, uint32
     const matcher m = {source, row_loops, column_loops, epilogue};
     int done = match_finish(&m, live);
     pumice_type storage = source->program->buffers[kernel->store.buffer].storage;
+    epilogue->stored_bytes = (int64_t)pumice_type_bits(storage) / 8;
+    if (is_matrix(&m, &kernel->store, &epilogue->destination_pitch))
+        epilogue->destination = &kernel->store;
     if (done == kernel->result && storage == pm_computed_type(kernel->steps[done].type) &&
         is_matrix(&m, &kernel->store, &epilogue->finish.out_pitch)) {
         epilogue->store = &kernel->store;
@@ -289,6 +297,14 @@ pm_finish pm_epilogue_begin(const pm_epilogue *epilogue, const pm_patch *patch)
     if (!epilogue->store) {
         finish.out = (float *)(void *)(patch->scratch + epilogue->formula.scratch_bytes);
         finish.out_pitch = patch->columns;
+    }
+    finish.upcoming = (uintptr_t)patch->scratch;
+    if (epilogue->destination) {
+        finish.upcoming_step = epilogue->stored_bytes;
+        finish.upcoming_pitch = epilogue->destination_pitch * epilogue->stored_bytes;
+        finish.upcoming = (uintptr_t)corner(epilogue, epilogue->destination, patch,
+                                            epilogue->destination_pitch, 1, epilogue->stored_bytes);
+        finish.upcoming += epilogue->store ? (uintptr_t)(ROWS_AHEAD * finish.upcoming_pitch) : 0;
     }
     return finish;
 }

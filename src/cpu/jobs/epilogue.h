@@ -11,8 +11,10 @@ typedef struct pm_epilogue {
     const pm_access *integer_bias, *scale, *ceiling; // likewise
     float fixed_scale;                               // if `scales` but not from memory
     bool scales, quantises;
-    const pm_access *store; // NULL when there is a formula
-    pm_finish finish;       // without its pointers
+    const pm_access *store;       // NULL when there is a formula
+    const pm_access *destination; // the kernel's store, if its columns are contiguous
+    int64_t destination_pitch, stored_bytes;
+    pm_finish finish; // without its pointers
     int loop_count;
     pm_formula formula;
     pm_walk rows, columns; // with the loops merged that the formula cannot tell apart
@@ -44,6 +46,7 @@ static inline pm_finish pm_finish_from_row(pm_finish finish, int64_t row)
         finish.out += row * finish.out_pitch;
     if (finish.residual)
         finish.residual += row * finish.residual_pitch;
+    finish.upcoming += (uintptr_t)(row * finish.upcoming_pitch);
     return finish;
 }
 

@@ -17,6 +17,7 @@
 enum {
     BLOCK_BYTES = 128 * 1024, // of panels
     MOST_BLOCK_COLUMNS = 256,
+    SHORTEST_STRIP = 48,
     PATCH_ELEMENTS = 1536, // for the epilogue's formula
 };
 
@@ -231,7 +232,17 @@ static pumice_status plan_first(const pm_job_source *source, product *self)
     return PUMICE_OK;
 }
 
-// Cuts the larger operand first, so that each thread reads only its part of that one.
+// The most strips that the threads can share evenly, each long enough to hide fetching the weights.
+static int64_t count_strips(int64_t rows, int64_t threads)
+{
+    int64_t strips = pm_max(1, pm_min(threads, rows / SHORTEST_STRIP));
+    while (threads % strips != 0)
+        strips--;
+    return strips;
+}
+
+// Other kernels share out rows too, so a thread that keeps to its rows finds them in its own cache.
+// Otherwise the larger operand is cut first, and each thread reads only its part of that one.
 static void plan_tasks(const pm_job_source *source, product *self)
 {
     const int64_t groups = pm_walk_blocks(&self->groups), columns = self->packer.column_count;
@@ -245,8 +256,11 @@ static void plan_tasks(const pm_job_source *source, product *self)
         self->row_parts = pm_min(parts, tiles);
         self->column_parts = pm_min(pm_ceil_div(parts, self->row_parts), panels);
     } else {
-        self->column_parts = pm_min(parts, panels);
-        self->row_parts = pm_min(pm_ceil_div(parts, self->column_parts), tiles);
+        int64_t strips = self->coded.panels ? 1 : count_strips(self->row_count, source->threads);
+        strips = pm_min(strips, parts);
+        self->column_parts = pm_min(pm_ceil_div(parts, strips), panels);
+        self->row_parts =
+            pm_min(pm_max(strips, parts / self->column_parts / strips * strips), tiles);
     }
     self->units = groups * self->row_parts * self->column_parts;
     if (parts > 1)

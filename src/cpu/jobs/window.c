@@ -29,10 +29,13 @@ typedef struct window {
     pm_linear weights_at;
     int bound_count;
     const pm_bound *bounds;
-    int64_t tap_count, span;
+    int64_t tap_count;
     pm_tap *taps;
     int64_t *tap_positions; // [bound][tap]: how far each moves a bound
     int64_t lowest[PM_MAX_BOUNDS], highest[PM_MAX_BOUNDS]; // of those
+
+    pm_sliding_function *slide; // or NULL
+    int64_t span, stride;       // of that
 
     pm_epilogue epilogue;
     bool live[PM_MAX_STEPS];
@@ -50,7 +53,6 @@ static int64_t find_run(const window *self, const int64_t *starts, int64_t pixel
 {
     run->taps = self->taps;
     run->tap_count = self->tap_count;
-    run->span = self->span;
     int64_t at[PM_MAX_BOUNDS];
     int failing[PM_MAX_BOUNDS], failing_count = 0;
     for (int b = 0; b < self->bound_count; b++) {
@@ -60,8 +62,6 @@ static int64_t find_run(const window *self, const int64_t *starts, int64_t pixel
         if (at[b] + self->lowest[b] < 0 || at[b] + self->lowest[b] >= slack) {
             failing[failing_count++] = b;
             most = stride ? 1 : most;
-            if (self->bounds[b].at.stride[self->loop_count - 1])
-                run->span = 1;
         } else if (stride) {
             most =
                 pm_narrow_interval((pm_interval){0, most}, at[b] + self->lowest[b], stride, slack)
@@ -86,6 +86,45 @@ static int64_t find_run(const window *self, const int64_t *starts, int64_t pixel
     return most;
 }
 
+// `run` has no taps and no finish yet. False, with nothing done, if there is too much padding.
+static bool slide_line(const window *self, const int64_t *starts, pm_window_run run,
+                       pm_patch *patch)
+{
+    const int last = self->loop_count - 1;
+    const int64_t column_count = (self->pixels - 1) * self->stride + self->span;
+    pm_interval columns = {0, column_count};
+    for (int b = 0; b < self->bound_count; b++) {
+        const pm_bound *bound = &self->bounds[b];
+        if (bound->at.stride[last])
+            columns = pm_narrow_interval(columns, starts[b], bound->at.stride[last], bound->limit);
+    }
+    if (pm_max(columns.first, column_count - columns.end) > self->span / 2)
+        return false;
+    pm_tap rows[PM_MOST_TAPS];
+    run.taps = rows;
+    for (int64_t t = 0; t < self->tap_count; t += self->span) {
+        bool inside = true;
+        for (int b = 0; b < self->bound_count; b++)
+            inside &= self->bounds[b].at.stride[last] ||
+                      (uint64_t)(starts[b] + self->tap_positions[b * self->tap_count + t]) <
+                          (uint64_t)self->bounds[b].limit;
+        rows[run.tap_count] = self->taps[t];
+        run.tap_count += inside;
+    }
+    pm_sliding_run line = {run, self->input.at.stride[last], self->weights_at.stride[last]};
+    for (int64_t next = 0; next < self->pixels; next += self->patch_pixels) {
+        patch->row = pm_min(next, self->pixels - PM_FEWEST_SLIDING_PIXELS);
+        line.run.pixels = patch->rows = pm_min(self->patch_pixels, self->pixels - patch->row);
+        line.run.input_at = run.input_at + patch->row * run.input_pitch;
+        line.run.finish = pm_epilogue_begin(&self->epilogue, patch);
+        line.first_column = columns.first - patch->row * self->stride;
+        line.end_column = columns.end - patch->row * self->stride;
+        self->slide(&line);
+        pm_epilogue_end(&self->epilogue, patch, &line.run.finish);
+    }
+    return true;
+}
+
 static void run_line(const window *self, pm_patch *patch)
 {
     int64_t starts[PM_MAX_BOUNDS];
@@ -101,6 +140,9 @@ static void run_line(const window *self, pm_patch *patch)
     run.weights = self->weights_buffer < 0 ? self->packed : patch->buffers[self->weights_buffer];
     if (run.weights)
         run.weights += pm_linear_at(&self->weights_at, patch->counters, self->loop_count);
+    run.input_at = line_at;
+    if (self->slide && slide_line(self, starts, run, patch))
+        return;
     pm_tap room[PM_MOST_TAPS];
     for (patch->row = 0; patch->row < self->pixels; patch->row += patch->rows) {
         patch->rows = pm_min(self->patch_pixels, self->pixels - patch->row);
@@ -267,9 +309,6 @@ static bool list_taps(const pm_job_source *source, window *self)
     pm_walk_offsets(&walk, &self->weights_at, 1, 0, count, weights);
     for (int64_t t = 0; t < count; t++)
         self->taps[t] = (pm_tap){inputs[t], weights[t]};
-    const int last = self->loop_count - 1;
-    bool slides = self->input.at.stride[last] == pm_stride(&self->input.at, self->pixel_loop);
-    self->span = slides ? source->kernel->loops[last].size : 1;
     for (int b = 0; b < self->bound_count; b++) {
         int64_t *positions = self->tap_positions + b * count;
         pm_walk_offsets(&walk, &self->bounds[b].at, 1, 0, count, positions);
@@ -330,6 +369,27 @@ static pumice_status plan_weights(const pm_job_source *source, const shape *foun
     return PUMICE_OK;
 }
 
+// The last loop must move the input and each bound as the pixels do, and be alone in moving those.
+static void plan_sliding(const pm_job_source *source, pm_window_kind kind, window *self)
+{
+    const int last = self->loop_count - 1;
+    const int64_t pitch = self->input.at.stride[last];
+    const int64_t slide = pm_stride(&self->input.at, self->pixel_loop);
+    if (pitch == 0 || slide % pitch != 0 || self->pixels < PM_FEWEST_SLIDING_PIXELS ||
+        self->channels < source->isa->lanes)
+        return;
+    self->span = source->kernel->loops[last].size;
+    self->stride = slide / pitch;
+    const uint32_t rows = pm_role_loops(source->kernel, PM_LOOP_INNER) & ~(UINT32_C(1) << last);
+    for (int b = 0; b < self->bound_count; b++) {
+        const pm_linear *at = &self->bounds[b].at;
+        if (at->stride[self->pixel_loop] != self->stride * at->stride[last] ||
+            (at->stride[last] && (pm_linear_loops(at) & rows)))
+            return;
+    }
+    self->slide = source->isa->find_sliding(kind, self->span, self->stride);
+}
+
 pumice_status pm_compile_window(const pm_job_source *source, pm_job **out)
 {
     const pm_kernel *kernel = source->kernel;
@@ -359,7 +419,10 @@ pumice_status pm_compile_window(const pm_job_source *source, pm_job **out)
 
     PM_TRY(plan_input(source, &found, self));
     PM_TRY(plan_weights(source, &found, self));
-    self->patch_pixels = pm_min(self->pixels, pm_max(8, PATCH_ELEMENTS / self->channels / 4 * 4));
+    plan_sliding(source, found.kind, self);
+    const int64_t tile = self->slide ? PM_SLIDING_PIXELS : 8;
+    self->patch_pixels =
+        pm_min(self->pixels, tile * pm_max(1, PATCH_ELEMENTS / self->channels / tile));
     if (!list_taps(source, self) ||
         !pm_epilogue_compile(source, pixels, channels, self->patch_pixels, self->channels,
                              self->live, &self->epilogue))
