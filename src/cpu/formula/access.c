@@ -136,6 +136,12 @@ static void move_runs(const pm_instruction *self, const place *whole, const int6
                       pm_block values, int64_t count, int64_t length)
 {
     const bool stores = self->execute == pm_execute_store;
+    if (!stores && length == 1 && self->storage == PUMICE_UINT8 && !self->wide &&
+        !pm_type_is_float(self->type)) { // pixels
+        for (int64_t i = 0; i < count; i++)
+            ((int32_t *)values.data)[i * values.pitch] = ((const uint8_t *)whole->buffer)[at[i]];
+        return;
+    }
     const bool words = self->function == self->isa->helpers[PM_HELPER_COPY] &&
                        (!stores || self->op == PM_OP_REPLACE) &&
                        (length == 1 || (whole->step == 1 && values.step == 1));
