@@ -18,6 +18,8 @@ static const uint64_t polling_ns = 300000;
 enum {
     CACHE_LINE = 64,
     POLLS_PER_LOOK = 128,
+    // As glibc gives. The defaults of macOS, Android and musl are 1 MiB at most.
+    STACK_BYTES = 8 << 20,
     // The pool's `state`: how many workers are inside the loop, and above that whether more may
     // join.
     LOOP_OPEN = 1 << 16,
@@ -27,7 +29,7 @@ typedef struct worker {
     alignas(CACHE_LINE) atomic_size_t next; // the indices that are left of its share
     size_t end;
     pm_pool *pool;
-    pthread_t thread;
+    pm_thread thread;
 } worker;
 
 struct pm_pool {
@@ -68,6 +70,39 @@ void pm_mutex_lock(pm_mutex *mutex)
 void pm_mutex_unlock(pm_mutex *mutex)
 {
     pthread_mutex_unlock(&mutex->handle);
+}
+
+static bool create_thread(pm_thread *thread, void *(*function)(void *), void *argument)
+{
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0)
+        return false;
+    bool created = pthread_attr_setstacksize(&attributes, STACK_BYTES) == 0 &&
+                   pthread_create(&thread->handle, &attributes, function, argument) == 0;
+    pthread_attr_destroy(&attributes);
+    return created;
+}
+
+bool pm_thread_start(pm_thread *thread, void *(*function)(void *), void *argument)
+{
+#if defined(_WIN32)
+    return create_thread(thread, function, argument);
+#else
+    sigset_t blocked, previous;
+    sigfillset(&blocked);
+    const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+    for (size_t i = 0; i < sizeof(faults) / sizeof(faults[0]); i++)
+        sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+    bool created = create_thread(thread, function, argument);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    return created;
+#endif
+}
+
+void pm_thread_join(pm_thread *thread)
+{
+    pthread_join(thread->handle, NULL);
 }
 
 // One round of waiting. True now and then, when it is time to look at the clock.
@@ -154,32 +189,15 @@ static void *work(void *argument)
     }
 }
 
-static void create_workers(pm_pool *pool)
+static void start_workers(pm_pool *pool)
 {
     for (pool->running = 1; pool->running < pool->threads; pool->running++) {
         worker *next = &pool->workers[pool->running];
         next->pool = pool;
-        if (pthread_create(&next->thread, NULL, work, next) != 0)
+        if (!pm_thread_start(&next->thread, work, next))
             break;
     }
 }
-
-#if defined(_WIN32)
-#define start_workers create_workers
-#else
-// Workers block the signals that are sent to the process, which are the application's to handle.
-static void start_workers(pm_pool *pool)
-{
-    sigset_t blocked, previous;
-    sigfillset(&blocked);
-    const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
-    for (size_t i = 0; i < sizeof(faults) / sizeof(faults[0]); i++)
-        sigdelset(&blocked, faults[i]);
-    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-    create_workers(pool);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-}
-#endif
 
 pumice_status pm_pool_create(const pumice_allocator *allocator, size_t threads, pm_pool **out,
                              pumice_error *err)
@@ -220,7 +238,7 @@ void pm_pool_free(pm_pool *pool)
         atomic_store(&pool->stopping, true);
         announce_loop(pool);
         for (size_t i = 1; i < pool->running; i++)
-            pthread_join(pool->workers[i].thread, NULL);
+            pm_thread_join(&pool->workers[i].thread);
         pthread_cond_destroy(&pool->wake);
         pthread_mutex_destroy(&pool->lock);
     }

@@ -3,6 +3,7 @@
 #define PUMICE_BASE_THREADS_H
 
 #include <pthread.h>
+#include <stdbool.h>
 
 #include "pumice/pumice.h"
 
@@ -19,6 +20,15 @@ pumice_status pm_mutex_init(pm_mutex *mutex, pumice_error *err);
 void pm_mutex_destroy(pm_mutex *mutex);
 void pm_mutex_lock(pm_mutex *mutex);
 void pm_mutex_unlock(pm_mutex *mutex);
+
+typedef struct pm_thread {
+    pthread_t handle;
+} pm_thread;
+
+// False if the system denies it. The thread blocks the signals that are sent to the process, which
+// are the application's to handle.
+bool pm_thread_start(pm_thread *thread, void *(*function)(void *), void *argument);
+void pm_thread_join(pm_thread *thread);
 
 // The processors that this process may use: its affinity, within its container's CPU limit.
 size_t pm_processor_count(void);
