@@ -11,12 +11,15 @@ typedef struct cpu {
     pumice_allocator allocator;
     pm_isa isa;
     pm_pool *pool, *own_pool;
+    pm_cpu_constants constants;
 } cpu;
 
 static void close_cpu(pm_backend *backend)
 {
     cpu *self = (cpu *)backend;
     pm_pool_free(self->own_pool);
+    pm_table_release(&self->constants.by_key);
+    pm_mutex_destroy(&self->constants.lock);
     pumice_allocator allocator = self->allocator;
     pm_release(&allocator, self);
 }
@@ -53,7 +56,7 @@ static pm_backend_counters counters(pm_backend *backend)
 
 static pumice_status create_workspace(pm_backend *backend, pm_workspace **out, pumice_error *err)
 {
-    const cpu *self = (const cpu *)backend;
+    cpu *self = (cpu *)backend;
     pm_cpu_workspace *workspace = pm_allocate(&self->allocator, sizeof(*workspace));
     *out = (pm_workspace *)workspace;
     if (!workspace)
@@ -62,7 +65,7 @@ static pumice_status create_workspace(pm_backend *backend, pm_workspace **out, p
         .allocator = self->allocator,
         .isa = &self->isa,
         .pool = self->pool,
-        .constants = pm_table_make(&self->allocator),
+        .constants = &self->constants,
     };
     return PUMICE_OK;
 }
@@ -73,7 +76,6 @@ static void free_workspace(pm_workspace *handle)
     if (!workspace)
         return;
     pumice_allocator allocator = workspace->allocator;
-    pm_table_release(&workspace->constants);
     pm_release(&allocator, workspace->allocation);
     pm_release(&allocator, workspace);
 }
@@ -131,6 +133,13 @@ pumice_status pm_cpu_open(const pm_cpu_options *options, pm_backend **out, pumic
         .kind = PUMICE_DEVICE_CPU,
     };
     *self = (cpu){{&calls, info}, allocator, isa, own_pool ? own_pool : chosen.pool, own_pool};
+    self->constants.by_key = pm_table_make(&allocator);
+    pumice_status status = pm_mutex_init(&self->constants.lock, err);
+    if (status != PUMICE_OK) {
+        pm_pool_free(own_pool);
+        pm_release(&allocator, self);
+        return status;
+    }
     *out = &self->backend;
     return PUMICE_OK;
 }

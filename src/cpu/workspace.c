@@ -33,7 +33,7 @@ static pumice_status make_constant(pm_cpu_workspace *workspace, pm_key key, size
     pm_arena scratch = pm_arena_make(&workspace->allocator);
     pumice_status status = make(context, &scratch, made->data, err);
     pm_arena_release(&scratch);
-    if (status == PUMICE_OK && !pm_table_put(&workspace->constants, key, made))
+    if (status == PUMICE_OK && !pm_table_put(&workspace->constants->by_key, key, made))
         status = pm_out_of_memory(err);
     if (status == PUMICE_OK)
         *out = made;
@@ -50,10 +50,16 @@ pumice_status pm_hold_constant(pm_holdings *holdings, pm_key key, size_t bytes,
     if (!pm_arena_reserve(holdings->arena, &holdings->held.items, holdings->held.count,
                           &holdings->held.capacity, sizeof(holdings->held.items[0])))
         return pm_out_of_memory(err);
-    pm_cpu_constant *constant = pm_table_get(&holdings->workspace->constants, key);
+    pm_cpu_workspace *workspace = holdings->workspace;
+    pm_mutex_lock(&workspace->constants->lock);
+    pm_cpu_constant *constant = pm_table_get(&workspace->constants->by_key, key);
+    pumice_status status =
+        constant ? PUMICE_OK : make_constant(workspace, key, bytes, make, context, &constant, err);
+    if (constant)
+        constant->holders++;
+    pm_mutex_unlock(&workspace->constants->lock);
     if (!constant)
-        PM_TRY(make_constant(holdings->workspace, key, bytes, make, context, &constant, err));
-    constant->holders++;
+        return status;
     holdings->held.items[holdings->held.count++] = constant;
     *memory = constant->data;
     return PUMICE_OK;
@@ -98,10 +104,12 @@ void pm_holdings_release(pm_holdings *holdings)
     pm_cpu_workspace *workspace = holdings->workspace;
     for (size_t i = 0; i < holdings->held.count; i++) {
         pm_cpu_constant *constant = holdings->held.items[i];
+        pm_mutex_lock(&workspace->constants->lock);
         if (--constant->holders == 0) {
-            pm_table_remove(&workspace->constants, constant->key);
+            pm_table_remove(&workspace->constants->by_key, constant->key);
             pm_release(&workspace->allocator, constant);
         }
+        pm_mutex_unlock(&workspace->constants->lock);
     }
     holdings->held.count = 0;
 }

@@ -1,4 +1,4 @@
-// A session's memory on the CPU: constants that its executables share, and room for their runs.
+// A session's memory on the CPU: the constants that its executables hold, and room for their runs.
 #ifndef PUMICE_CPU_WORKSPACE_H
 #define PUMICE_CPU_WORKSPACE_H
 
@@ -7,11 +7,18 @@
 #include "cpu/isa.h"
 #include "passes/backend.h"
 
+// The constants of all the sessions on a device. A key may stand for the address of a model's
+// weights; that is sound, since a constant goes with its last holder, which keeps the model alive.
+typedef struct pm_cpu_constants {
+    pm_mutex lock;
+    pm_table by_key;
+} pm_cpu_constants;
+
 typedef struct pm_cpu_workspace {
     pumice_allocator allocator;
     const pm_isa *isa;
     pm_pool *pool;
-    pm_table constants;
+    pm_cpu_constants *constants;
     void *allocation;
     char *memory; // within it; may move whenever an executable is compiled
     size_t memory_bytes;
