@@ -41,10 +41,10 @@ def mesh(mipmaps: bool, side: int = 1024) -> Scene:
     gradients of its squared error by the vertices and by 1024 x 1024 texels."""
     random = np.random.default_rng(0)
     (vertices, triangles), uv = scenes.torus(250, 200, thickness=0.45)
-    tilt = np.float32([[1.15, 0, 0, 0], [0, 1.05, 0.15, 0.15], [0, -0.45, 0.3, 0.3]])
+    tilt = np.array([[1.15, 0, 0, 0], [0, 1.05, 0.15, 0.15], [0, -0.45, 0.3, 0.3]])
     waves = np.indices((side, side)).T @ random.uniform(0.02, 0.2, (2, 3))
     feed = {
-        "positions": (vertices @ tilt + np.float32([0, 0, 0, 1]))[None],
+        "positions": (vertices @ tilt + [0, 0, 0, 1]).astype(np.float32)[None],
         "texture": np.sin(waves, dtype=np.float32) / 2 + 0.5,
         "target": random.random((1, side, side, 3), np.float32),
     }

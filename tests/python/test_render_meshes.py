@@ -204,11 +204,19 @@ def test_antialiasing_has_the_gradients_of_its_differences(device_if_quick):
         [floats(*cover.shape, 3, seed=1)],
     )
     assert_close(run(device_if_quick, "Antialias", inputs), run("cpu", "Antialias", inputs), 1e-4)
-    gradients = run(device_if_quick, "Antialias", inputs, seeds=seeds, wrt=[0, 1])
 
     def formula(image, moved, *rest):
         return run("cpu", "Antialias", [np.float32(image), np.float32(moved), *rest])
 
+    # A pixel has a jump or a kink where an edge passes a centre or a midpoint. Those do not count.
+    steady = True
+    for seed in range(4):
+        shift = 5e-4 * floats(*positions.shape, seed=seed)
+        line = [formula(inputs[0], positions + k * shift, *inputs[2:])[0] for k in (-1, 0, 1)]
+        steady &= np.abs(np.diff(line, 2, 0))[0].max(-1, keepdims=True) < 3e-4
+    assert np.mean(steady) > 0.9
+    seeds[0] *= steady
+    gradients = run(device_if_quick, "Antialias", inputs, seeds=seeds, wrt=[0, 1])
     assert_slopes(formula, inputs, seeds, [0, 1], gradients, step=1e-4, tolerance=1e-2)
 
 
