@@ -5,6 +5,14 @@
 #include "base/integers.h"
 #include "passes/draft.h"
 
+enum {
+    // For each processor: multiplications that dwarf a dispatch, and the results of two large
+    // tiles.
+    LEAST_WORK = 4 << 20,
+    RESULTS_TO_FILL = 2 * 128 * 64,
+    SHORTEST_PART = 1024,
+};
+
 typedef struct rewriter {
     pm_work *work;
     int next_id;
@@ -60,17 +68,47 @@ static int64_t count_parts(int64_t length, int64_t fewest)
     return pm_min(fewest, length);
 }
 
-static pm_value split(rewriter *r, pm_value value, const pm_value *sources)
+static int longest_axis(pm_value value)
 {
-    const pm_shape *shape = &sources[0]->shape;
+    const pm_shape *shape = &value->sources[0]->shape;
     int axis = -1;
     for (int d = 0; d < shape->rank; d++)
         if (value->axes >> d & 1 && (axis < 0 || shape->dims[d] > shape->dims[axis]))
             axis = d;
-    int64_t limit = r->work->target->max_row;
-    int64_t fewest = pm_min(pm_ceil_div(pm_reduced_count(value), pm_max(limit / 4, 1)), limit);
-    int64_t parts = count_parts(shape->dims[axis], fewest);
+    return axis;
+}
 
+// An FP32 product that is worth a further dispatch, but has too few results to give each processor
+// large tiles: a weight's gradient, or a late layer's convolution.
+static int64_t parts_to_fill_device(const pm_target *target, pm_value value)
+{
+    int64_t results = pm_shape_count(&value->shape), depth = pm_reduced_count(value);
+    if (value->kind != PM_CONTRACT || target->narrow_floats ||
+        (double)results * (double)depth < (double)target->processors * LEAST_WORK)
+        return 1;
+    return pm_min(target->processors * RESULTS_TO_FILL / pm_max(results, 1), depth / SHORTEST_PART);
+}
+
+// 1 if it stays whole.
+static int64_t parts_of(const pm_target *target, pm_value value)
+{
+    if ((value->kind != PM_REDUCE && value->kind != PM_CONTRACT) || value->constant ||
+        value->shape.rank == PM_MAX_RANK || !target->max_row)
+        return 1;
+    int64_t count = pm_reduced_count(value), limit = target->max_row;
+    int64_t needed = count > limit ? pm_min(pm_ceil_div(count, pm_max(limit / 4, 1)), limit) : 1;
+    int64_t fewest = pm_max(needed, parts_to_fill_device(target, value));
+    if (fewest == 1)
+        return 1;
+    int64_t length = value->sources[0]->shape.dims[longest_axis(value)];
+    int64_t parts = count_parts(length, fewest);
+    return needed > 1 || length % parts == 0 ? parts : 1;
+}
+
+static pm_value split(rewriter *r, pm_value value, const pm_value *sources, int64_t parts)
+{
+    const pm_shape *shape = &sources[0]->shape;
+    int axis = longest_axis(value);
     pm_op op = value->kind == PM_CONTRACT ? PM_OP_ADD : value->op;
     pm_value pieces[2];
     for (int s = 0; s < value->source_count; s++)
@@ -90,19 +128,13 @@ static pm_value split(rewriter *r, pm_value value, const pm_value *sources)
     return result;
 }
 
-static bool is_long(const pm_work *work, pm_value value)
-{
-    return (value->kind == PM_REDUCE || value->kind == PM_CONTRACT) && !value->constant &&
-           value->shape.rank < PM_MAX_RANK && work->target->max_row &&
-           pm_reduced_count(value) > work->target->max_row;
-}
-
 static pm_value rewrite(rewriter *r, pm_value value, const pm_value *replaced)
 {
     bool changed = false;
     for (int s = 0; s < value->source_count; s++)
         changed |= replaced[value->sources[s]->id] != value->sources[s];
-    if (!changed && !is_long(r->work, value)) {
+    int64_t parts = parts_of(r->work->target, value);
+    if (!changed && parts == 1) {
         r->failed |= !PM_PUSH(r->work->scratch, &r->work->values, value);
         return value;
     }
@@ -113,8 +145,8 @@ static pm_value rewrite(rewriter *r, pm_value value, const pm_value *replaced)
     }
     for (int s = 0; s < value->source_count; s++)
         sources[s] = replaced[value->sources[s]->id];
-    return is_long(r->work, value) ? split(r, value, sources)
-                                   : derive(r, value, value->id, sources, value->source_count);
+    return parts > 1 ? split(r, value, sources, parts)
+                     : derive(r, value, value->id, sources, value->source_count);
 }
 
 pumice_status pm_collect_values(pm_work *work, pm_value *outputs, size_t output_count, int *id_end)

@@ -36,7 +36,7 @@ static pm_target target(const pm_backend *backend, pumice_precision precision)
         .max_row = 16384,
         .max_joined_row = caps->matrix_quads ? PM_VK_LONGEST_JOINED_ROW : 0,
         .atomics = true,
-        .processors = caps->matrix_m ? (int)caps->processors : 0,
+        .processors = (int)caps->processors,
     };
 }
 

@@ -76,8 +76,7 @@ def test_a_norm_adds_up_the_parts_of_a_deep_product(device):
     feed = {"x": floats(48, 8192), "skip": floats(48, 128)}
     session = agree(data, device, feed, tolerance=3e-3, precision="fp16")
     product, norm = diagnostics.profile(session, feed)[-2:]
-    if "khr" in product.variant:
-        assert (product.sizes, norm.sizes) == ("8 M=48 N=128 K=1024", "48 K=128")
+    assert (product.sizes, norm.sizes) == ("8 M=48 N=128 K=1024", "48 K=128")
 
 
 @pytest.mark.parametrize(("name", "formula"), [("ReduceMax", np.max), ("ReduceMin", np.min)])
