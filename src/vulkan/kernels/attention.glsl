@@ -12,13 +12,13 @@
         if (K % (UNROLL * LANES_K * 32) == 0 || col < K)
 
 #if LANES_K > 1
-#define SHARE(total, combine, partials)                                         \
-    barrier();                                                                  \
-    partials[gl_SubgroupID * 32 + gl_SubgroupInvocationID] = total;             \
-    barrier();                                                                  \
-    total = partials[gl_SubgroupID % OWNERS * 32 + gl_SubgroupInvocationID];    \
-    [[unroll]] for (uint other = 1; other < LANES_K; other++)                   \
-        total = combine(total, partials[(other * OWNERS + gl_SubgroupID % OWNERS) * 32 + gl_SubgroupInvocationID]);
+#define SHARE(total, combine, partials)                        \
+    barrier();                                                 \
+    partials[slice * 32 + gl_SubgroupInvocationID] = total;    \
+    barrier();                                                 \
+    total = partials[gl_SubgroupInvocationID];                 \
+    [[unroll]] for (uint other = 1; other < LANES_K; other++)  \
+        total = combine(total, partials[other * 32 + gl_SubgroupInvocationID]);
 #else
 #define SHARE(total, combine, partials)
 #endif

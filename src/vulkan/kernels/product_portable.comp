@@ -5,12 +5,17 @@
 // load_a(g, m, k); VECTOR load_b(g, k, n) if B_ALONG_N, else load_b(g, n, k);
 // Extras load_extras(g, m, n); void store_y(g, m, n, VECTOR sum, Extras extras)
 
+const uint BLOCK_M = LANES_M * TILE_M, BLOCK_N = LANES_N * TILE_N * 4, OWNERS = LANES_M * LANES_N;
+
+uint g, block_m0, block_n0, m0, n0, slice;
+VECTOR sum[TILE_M][TILE_N];
+
 #if LANES_K > 1
 shared VECTOR partial[TILE_M * TILE_N * THREADS];
 #endif
 
 // block[i] holds columns n..n+3 at depth k + i.
-void load_block(uint g, uint k, uint n, out VECTOR block[4])
+void load_block(uint k, uint n, out VECTOR block[4])
 {
 #if B_ALONG_N
     EACH_LANE(block[j] = load_b(g, k + j, n))
@@ -21,21 +26,11 @@ void load_block(uint g, uint k, uint n, out VECTOR block[4])
 #endif
 }
 
-void main()
+#if SHARES_A
+void accumulate(); // shared_tiles.glsl
+#else
+void accumulate()
 {
-    if (SPARE_GROUP)
-        return;
-    const uint BLOCK_M = LANES_M * TILE_M, BLOCK_N = LANES_N * TILE_N * 4, OWNERS = LANES_M * LANES_N;
-    uint thread = gl_LocalInvocationIndex, slice = thread / OWNERS;
-    uint across = ceil_div(N, BLOCK_N), down = ceil_div(M, BLOCK_M), g = GROUP / (across * down);
-    uint m0 = GROUP / across % down * BLOCK_M + thread / LANES_N % LANES_M * TILE_M;
-    uint n0 = GROUP % across * BLOCK_N + thread % LANES_N * 4;
-
-    VECTOR sum[TILE_M][TILE_N];
-    [[unroll]] for (uint r = 0; r < TILE_M; r++)
-        [[unroll]] for (uint c = 0; c < TILE_N; c++)
-            sum[r][c] = VECTOR(0);
-
     // Rows and columns past the edge repeat the last ones, and are never stored.
     for (uint run = 0; run < ceil_div(K, 4 * LANES_K * UNROLL); run++) {
         [[unroll]] for (uint item = 0; item < UNROLL; item++) {
@@ -44,7 +39,7 @@ void main()
                 continue;
             VECTOR b[TILE_N][4];
             [[unroll]] for (uint c = 0; c < TILE_N; c++)
-                load_block(g, k, min(n0 + c * LANES_N * 4, N - 4), b[c]);
+                load_block(k, min(n0 + c * LANES_N * 4, N - 4), b[c]);
 #if A_ALONG_M
             [[unroll]] for (uint depth = 0; depth < 4; depth++) {
                 [[unroll]] for (uint r = 0; r < TILE_M; r += 4) {
@@ -64,6 +59,26 @@ void main()
 #endif
         }
     }
+}
+#endif
+
+void main()
+{
+    if (SPARE_GROUP)
+        return;
+    uint thread = gl_LocalInvocationIndex, across = ceil_div(N, BLOCK_N), down = ceil_div(M, BLOCK_M);
+    g = GROUP / (across * down);
+    block_m0 = GROUP / across % down * BLOCK_M;
+    block_n0 = GROUP % across * BLOCK_N;
+    m0 = block_m0 + thread / LANES_N % LANES_M * TILE_M;
+    n0 = block_n0 + thread % LANES_N * 4;
+    slice = thread / OWNERS;
+
+    [[unroll]] for (uint r = 0; r < TILE_M; r++)
+        [[unroll]] for (uint c = 0; c < TILE_N; c++)
+            sum[r][c] = VECTOR(0);
+
+    accumulate();
 
 #if LANES_K > 1
     [[unroll]] for (uint r = 0; r < TILE_M; r++)

@@ -72,29 +72,36 @@ bool pm_stores_whole_vectors(const pm_program *program, const pm_kernel *kernel,
                              (buffer->row_pitch % 4 == 0 || buffer->row_pitch == buffer->count));
 }
 
-// Lanes past the end repeat the last element.
-static const char *counter_of(pm_writer *w, const pm_hook *hook, int loop, bool each_lane)
+static const char *plus(pm_writer *w, const char *sum, const char *term, int64_t stride)
 {
-    if (!each_lane || loop != hook->loop)
-        return pm_say(w, "i%d", loop);
-    if (!pm_has_tail(w, loop, 4))
-        return pm_say(w, "(i%d + j)", loop);
-    return pm_say(w, "min(i%d + j, %s - 1)", loop, pm_loop_size(w, loop));
+    if (stride != 1)
+        term = pm_say(w, "%s * %s", term, pm_uint(w, stride, UINT32_MAX));
+    return sum ? pm_say(w, "%s + %s", sum, term) : term;
 }
 
+// What a thread's loads have in common comes first. What becomes a constant when loops are unrolled
+// is summed apart, so that the compiler sees which addresses are equal. Lanes past the end repeat
+// the last element.
 static const char *sum_of(pm_writer *w, const pm_hook *hook, const pm_linear *linear,
                           bool each_lane)
 {
-    const char *sum = linear->offset ? pm_uint(w, linear->offset, UINT32_MAX) : NULL;
+    const char *common = NULL,
+               *near = linear->offset ? pm_uint(w, linear->offset, UINT32_MAX) : NULL;
     for (int l = 0; l < w->kernel->loop_count; l++) {
         if (!linear->stride[l])
             continue;
-        const char *term = counter_of(w, hook, l, each_lane);
-        if (linear->stride[l] != 1)
-            term = pm_say(w, "%s * %s", term, pm_uint(w, linear->stride[l], UINT32_MAX));
-        sum = sum ? pm_say(w, "%s + %s", sum, term) : term;
+        bool by_lane = each_lane && l == hook->loop, clamped = by_lane && pm_has_tail(w, l, 4);
+        const char *counter = clamped ? pm_say(w, "min(i%d + j, %s - 1)", l, pm_loop_size(w, l))
+                                      : pm_say(w, "i%d", l);
+        const char **sum = w->kernel->loops[l].role == PM_LOOP_INNER ? &near : &common;
+        *sum = plus(w, *sum, counter, linear->stride[l]);
+        if (by_lane && !clamped)
+            near = plus(w, near, "j", linear->stride[l]);
     }
-    return sum ? sum : "0u";
+    return common && near ? pm_say(w, "%s + (%s)", common, near)
+           : common       ? common
+           : near         ? near
+                          : "0u";
 }
 
 const char *pm_address(pm_writer *w, const pm_hook *hook, const pm_access *access, bool each_lane)

@@ -69,7 +69,7 @@ void pm_rank_rows(const pm_vk_context *context, const pm_kernel *kernel, pm_rank
 void pm_write_feeding_rows(pm_writer *w, int items, bool shares);
 pumice_status pm_write_rows(pm_writer *w, const pm_vk_variant *variant, pumice_error *err);
 
-/* ---- product.c and product_costs.c ---- */
+/* ---- product.c and product_variants.c ---- */
 
 // The last N loop and the last inner loop.
 uint32_t pm_product_padded_loops(const pm_kernel *kernel);

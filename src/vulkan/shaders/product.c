@@ -125,7 +125,13 @@ static void write_halves(pm_writer *w, const operand *side, int width, int block
             value = pm_say(w, "first_halves(%s, %s - i%d)", value, pm_loop_size(w, hook.loop),
                            hook.loop);
     } else if (width == 4) {
-        value = pm_say(w, "pack_halves(load_%c(g, %s, %s))", side->letter, across, along);
+        // Under a condition this would be a branch, and each load would wait for the one before it.
+        if (condition)
+            pm_write(w, "    bool inside = %s;\n    k = inside ? k : 0;\n", condition);
+        pm_write(w, "    uvec2 halves = pack_halves(load_%c(g, %s, %s));\n", side->letter, across,
+                 along);
+        condition = condition ? "inside" : NULL;
+        value = "halves";
     } else {
         condition = NULL;
         value = pm_say(w, "uvec4(load_%c4(g, %s, %s), load_%c4(g, %s, %s + 4))", side->letter,
@@ -313,13 +319,12 @@ pumice_status pm_write_product(pm_writer *w, const pm_vk_variant *variant, pumic
 
     int rows = knobs[PM_KNOB_TILE_M] * (portable ? 1 : (int)caps->matrix_m);
     int cols = knobs[PM_KNOB_TILE_N] * (portable ? 4 : (int)caps->matrix_n);
-    snprintf(w->shader->name, sizeof w->shader->name, "%s %dx%d tiles of %dx%d, split %d, x%d",
-             portable                  ? "portable"
-             : knobs[PM_KNOB_SHARES_A] ? "khr shared quads"
-             : quads                   ? "khr quads"
-                                       : "khr staged",
-             knobs[PM_KNOB_LANES_M], knobs[PM_KNOB_LANES_N], rows, cols, knobs[PM_KNOB_LANES_K],
-             knobs[PM_KNOB_UNROLL]);
+    snprintf(w->shader->name, sizeof w->shader->name, "%s%s %dx%d tiles of %dx%d, split %d, x%d",
+             portable ? "portable"
+             : quads  ? "khr quads"
+                      : "khr staged",
+             knobs[PM_KNOB_SHARES_A] ? " shared" : "", knobs[PM_KNOB_LANES_M],
+             knobs[PM_KNOB_LANES_N], rows, cols, knobs[PM_KNOB_LANES_K], knobs[PM_KNOB_UNROLL]);
     int64_t groups = pm_role_size(kernel, PM_LOOP_OUTER) *
                      pm_ceil_div(pm_role_size(kernel, PM_LOOP_M), rows * knobs[PM_KNOB_LANES_M]) *
                      pm_ceil_div(pm_padded_size(kernel, PM_LOOP_N, w->padded_loops),
@@ -330,6 +335,6 @@ pumice_status pm_write_product(pm_writer *w, const pm_vk_variant *variant, pumic
     if (kernel->feeder)
         source = pm_say(w, "%s%s", source, pm_glsl_attention);
     if (knobs[PM_KNOB_SHARES_A])
-        source = pm_say(w, "%s%s", source, pm_glsl_shared_rows);
+        source = pm_say(w, "%s%s", source, portable ? pm_glsl_shared_tiles : pm_glsl_shared_rows);
     return pm_finish_shader(w, source, knobs[PM_KNOB_THREADS], groups, err);
 }
