@@ -87,7 +87,10 @@ static bool merge_origins(pm_work *work, pm_kernel *kernel)
 // False when out of memory.
 static bool try_join(pm_work *work, const usage *uses, pm_kernel *last)
 {
-    if (last->kind != PM_KERNEL_CONTRACT || !second_runs_along(work, last, PM_LOOP_N) ||
+    // A single row of queries leaves no matrix to spare, and its three kernels spread further over
+    // the device than one would.
+    if (last->kind != PM_KERNEL_CONTRACT || !pm_role_loops(last, PM_LOOP_M) ||
+        !second_runs_along(work, last, PM_LOOP_N) ||
         pm_role_loops(last, PM_LOOP_N) != 1U << pm_last_loop(last, PM_LOOP_N) ||
         pm_role_size(last, PM_LOOP_N) > WIDEST_RESULT ||
         pm_role_size(last, PM_LOOP_INNER) > work->target->max_joined_row)

@@ -77,8 +77,51 @@ static void their_shaders_compile(void **state)
     assert_int_equal(seen.attention, 10);
 }
 
+// A hash of all the shaders of one query's attention to a cache of this length.
+static pm_key shaders_of_a_step(int64_t length)
+{
+    trial t;
+    trial_begin(&t, 0);
+    const pm_shape *cache = PM_SHAPE(12, length, 64);
+    pm_value token = input_of(&t, PUMICE_FLOAT32, PM_SHAPE(12, 1, 8), NULL);
+    pm_value query = pm_matmul(t.b, token, random_weights(&t, PUMICE_FLOAT32, PM_SHAPE(8, 64)));
+    pm_value keys = input_of(&t, PUMICE_FLOAT32, cache, NULL);
+    pm_value values = input_of(&t, PUMICE_FLOAT32, cache, NULL);
+    pm_value scores = pm_matmul(t.b, query, pm_move_axis(t.b, keys, 1, 2));
+    pm_value output = pm_matmul(t.b, pm_softmax(t.b, scores, 1U << 2), values);
+    pm_program program;
+    assert_int_equal(pm_schedule(&t.arena, &t.b->graph, t.inputs, t.input_count, &output, 1,
+                                 &target, &program, NULL),
+                     PUMICE_OK);
+
+    const pm_vk_context context = {&caps, &program};
+    pm_key key = {0};
+    for (const pm_kernel *k = program.kernels; k < program.kernels + program.kernel_count; k++) {
+        pm_vk_variant variants[PM_VK_MAX_VARIANTS];
+        pm_vk_shader shader;
+        pm_vk_variants(&context, k, variants);
+        assert_int_equal(pm_vk_generate(&t.arena, &context, k, variants, &shader, NULL), PUMICE_OK);
+        key = pm_hash(key, shader.source, strlen(shader.source));
+    }
+    pm_arena_release(&t.arena);
+    return key;
+}
+
+static void a_growing_cache_keeps_its_shaders(void **state)
+{
+    (void)state;
+    pm_key first = shaders_of_a_step(9);
+    for (int64_t length = 10; length < 600; length += 7) {
+        if (!pm_key_equal(shaders_of_a_step(length), first))
+            fail_msg("a length of %d needs another shader", (int)length);
+    }
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(their_shaders_compile)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(their_shaders_compile),
+        cmocka_unit_test(a_growing_cache_keeps_its_shaders),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

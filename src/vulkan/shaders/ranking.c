@@ -19,7 +19,11 @@ int64_t pm_nominal_size(const pm_vk_context *context, const pm_kernel *kernel, p
     int64_t size = pm_padded_size(kernel, role, padded_loops);
     if (!(pm_role_loops(kernel, role) & ~pm_fixed_loops(context, kernel)))
         return size;
+    // So few rows leave most of a GPU idle, and threads to spare cost them nothing. A row that
+    // keeps growing then fits its shader for long.
+    bool few_rows = kernel->kind == PM_KERNEL_ROWS && pm_role_size(kernel, PM_LOOP_OUTER) <= 32 &&
+                    !context->caps->software;
     if (role == PM_LOOP_INNER)
-        return size < 640 ? 128 : 1024;
+        return size < 640 && !few_rows ? 128 : 1024;
     return size < 4096 ? 128 : size < 65536 ? 16384 : 262144;
 }
