@@ -43,14 +43,6 @@ static pumice_status create_pool(const pm_vk_device *device, const pm_vk_dispatc
     return PM_VK_CREATE(device->vk, err, CreateDescriptorPool, pool, device->handle, &info);
 }
 
-pumice_status pm_vk_allocate_sets(const pm_vk_device *device, pm_arena *scratch,
-                                  pm_vk_dispatch *dispatches, size_t count, VkDescriptorPool *pool,
-                                  pumice_error *err)
-{
-    (void)scratch;
-    return pm_vk_give_sets(device, dispatches, count, pool, err);
-}
-
 pumice_status pm_vk_give_sets(const pm_vk_device *device, pm_vk_dispatch *dispatches, size_t count,
                               VkDescriptorPool *pool, pumice_error *err)
 {

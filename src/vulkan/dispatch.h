@@ -20,10 +20,6 @@ pm_vk_dispatch pm_vk_dispatch_make(const pm_vk_device *device, const pm_vk_pipel
 // Gives each dispatch a set from a new pool, which the caller destroys even after a failure.
 pumice_status pm_vk_give_sets(const pm_vk_device *device, pm_vk_dispatch *dispatches, size_t count,
                               VkDescriptorPool *pool, pumice_error *err);
-// The same; `scratch` is not used.
-pumice_status pm_vk_allocate_sets(const pm_vk_device *device, pm_arena *scratch,
-                                  pm_vk_dispatch *dispatches, size_t count, VkDescriptorPool *pool,
-                                  pumice_error *err);
 
 // One place for each descriptor. Commands that were recorded with the set become invalid.
 void pm_vk_write_set(const pm_vk_device *device, const pm_vk_dispatch *dispatch,

@@ -165,8 +165,7 @@ static pumice_status prepare(race *r, pumice_error *err)
         r->running[r->running_count++] = e;
     }
     PM_TRY(pm_vk_place_parameters(r->device, r->candidates, r->count, &r->parameters, err));
-    PM_TRY(pm_vk_allocate_sets(r->device, &r->scratch, r->dispatches, dispatch_count,
-                               &r->descriptors, err));
+    PM_TRY(pm_vk_give_sets(r->device, r->dispatches, dispatch_count, &r->descriptors, err));
     return pm_vk_execute(r->track->watch.commands, record_props, r, err);
 }
 
