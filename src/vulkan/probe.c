@@ -52,7 +52,7 @@ static pumice_status run_probe(probe *p, uint32_t *orders, pumice_error *err)
     memset(p->answer->mapped, 0, ANSWER_BYTES);
     PM_TRY(pm_vk_flush(device, p->answer, ANSWER_BYTES, err));
     p->dispatch = pm_vk_dispatch_make(device, p->pipeline, shader.groups, 0);
-    PM_TRY(pm_vk_allocate_sets(device, &p->scratch, &p->dispatch, 1, &p->descriptors, err));
+    PM_TRY(pm_vk_give_sets(device, &p->dispatch, 1, &p->descriptors, err));
     const pm_vk_place place = pm_vk_place_in(p->answer, 0, ANSWER_BYTES), *places[] = {&place};
     pm_vk_write_set(device, &p->dispatch, places);
     PM_TRY(pm_vk_commands_init(&p->commands, device, err));
