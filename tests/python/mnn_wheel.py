@@ -20,8 +20,8 @@ MNN = pytest.importorskip("MNN")
 tools = pytest.importorskip("_tools")
 
 
-def isolated(function):
-    """Its result, or None if it fails."""
+def isolated(function, seconds=300):
+    """Its result, or None if it fails or takes more of the processor's time."""
     with tempfile.TemporaryFile() as result:
         child = os.fork()
         if child == 0:
@@ -29,7 +29,8 @@ def isolated(function):
                 faulthandler.disable()
                 for stream in (1, 2):
                     os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-                signal.alarm(300)
+                signal.alarm(600)
+                signal.setitimer(signal.ITIMER_PROF, seconds)
                 pickle.dump(function(), result)
                 result.flush()
             finally:
@@ -40,10 +41,10 @@ def isolated(function):
     return pickle.loads(data) if data else None
 
 
-def convert(source, target, *options):
+def convert(source, target, *options, seconds=300):
     """Whether the ONNX file could be converted."""
     files = ["--modelFile", str(source), "--MNNModel", str(target)]
-    isolated(lambda: tools.mnnconvert(["mnnconvert", "-f", "ONNX", *files, *options]))
+    isolated(lambda: tools.mnnconvert(["mnnconvert", "-f", "ONNX", *files, *options]), seconds)
     return target.exists()
 
 
@@ -65,7 +66,7 @@ def input_names(path):
     return MNN.nn.load_module_from_file(str(path), [], []).get_info()["inputNames"]
 
 
-def run(path, feed, outputs, layouts=None, *, inner=False):
+def run(path, feed, outputs, layouts=None, *, inner=False, seconds=300):
     """The outputs, or None if the wheel fails. With `inner`, the feed may be any tensors."""
     expr = MNN.expr
     types = {"float32": expr.float, "int32": expr.int, "int8": expr.int8, "uint8": expr.uint8}
@@ -92,7 +93,7 @@ def run(path, feed, outputs, layouts=None, *, inner=False):
         assert len(results) == len(outputs)
         return [read(value) for value in results]
 
-    return isolated(forward)
+    return isolated(forward, seconds)
 
 
 def narrowed(arrays):

@@ -151,33 +151,39 @@ def is_plain(value):
     )
 
 
-@pytest.mark.slow
-def test_each_onnx_case_that_mnn_gets_right(device, tmp_path):
+@pytest.fixture(scope="session")
+def cases_that_mnn_gets_right(tmp_path_factory):
+    """Each as its file, feed, output names and outputs. MNN never finishes a few of the others."""
     with warnings.catch_warnings(action="ignore"):
         from onnx.backend.test.case.node import collect_testcases
 
         cases = collect_testcases(None)
-    opened, tried, wrong = pumice.Device(device), 0, []
+    folder, right = tmp_path_factory.mktemp("cases"), []
     for case in cases:
         inputs, expected = case.data_sets[0]
         if not all(map(is_plain, [*inputs, *expected])):
             continue
-        source, target = tmp_path / "case.onnx", tmp_path / f"{case.name}.mnn"
+        source, target = folder / "case.onnx", folder / f"{case.name}.mnn"
         onnx.save(case.model, source)
         graph = case.model.graph
         feed = mnn_wheel.narrowed({v.name: x for v, x in zip(graph.input, inputs, strict=True)})
         outputs = [value.name for value in graph.output]
-        if mnn_wheel.convert(source, target) and right_answer(
-            mnn_wheel.run(target, feed, outputs), expected
+        if mnn_wheel.convert(source, target, seconds=3) and right_answer(
+            mnn_wheel.run(target, feed, outputs, seconds=3), expected
         ):
-            tried += 1
-            try:
-                session = pumice.InferenceSession(target, device=opened)
-                assert right_answer(
-                    session.run(outputs, mnn_wheel.feed_for(session, feed)), expected
-                )
-            except (pumice.Error, AssertionError) as failure:
-                wrong.append(f"{case.name}: {failure}")
-    print(f"{tried - len(wrong)} of the {tried} cases that MNN gets right")
+            right.append((target, feed, outputs, expected))
+    return right
+
+
+@pytest.mark.slow
+def test_each_onnx_case_that_mnn_gets_right(cases_that_mnn_gets_right, device):
+    opened, tried, wrong = pumice.Device(device), len(cases_that_mnn_gets_right), []
+    for path, feed, outputs, expected in cases_that_mnn_gets_right:
+        try:
+            session = pumice.InferenceSession(path, device=opened)
+            assert right_answer(session.run(outputs, mnn_wheel.feed_for(session, feed)), expected)
+        except (pumice.Error, AssertionError) as failure:
+            wrong.append(f"{path.stem}: {failure}")
+    print(f"{device}: {tried - len(wrong)} of the {tried} cases that MNN gets right")
     assert tried > 1000
     assert not wrong
