@@ -69,6 +69,7 @@ SCHEMA = {
     "IfParam": (86, "then otherwise inputAliases outputAliases"),
     "LayerNorm": (88, "axis epsilon:f gamma:f beta:f group - useRMSNorm:b"),
     "TensorArray": (89, "dynamic:b identical:b shape T axis keepdims:b newAxis:b"),
+    "GridSample": (91, "mode:b paddingMode:b alignCorners:b backward:b"),
     "LoopParam": (92, "tensorNumber outputs inputs describe parallel:b loopNumber commands first"),
     "GroupNorm": (95, "axis epsilon:f gamma:f beta:f group swish"),
     "FmhaV2Param": (96, "heads"),
@@ -80,7 +81,8 @@ TYPE_NUMBERS = """
 ArgMax:2 BinaryOp:7 Cast:9 Concat:10 Const:11 Convolution:12 ConvolutionDepthwise:13
 Deconvolution:17 DeconvolutionDepthwise:18 DetectionOutput:20 Eltwise:22 Unique:24 ExpandDims:26
 Flatten:28 GatherV2:31 Input:34 Interp:35 MatMul:39 Pack:44 Padding:45 Permute:46 Pooling:47
-PReLU:49 PriorBox:50 RasterDiff:60 Reduction:68 ReLU6:70 Reshape:73 Resize:74 Scale:77 Shape:80
+PReLU:49 PriorBox:50 RasterAndInterpolate:57 Texture:59
+RasterDiff:60 Reduction:68 ReLU6:70 Reshape:73 Resize:74 Scale:77 Shape:80
 Slice:83 Softmax:85 StridedSlice:91 UnaryOp:101 Unpack:102 BatchMatMul:106 DepthToSpace:109
 Pooling3D:112 ScatterNd:118 OneHot:119 BroadcastTo:120 Dilation2D:121 Raster:128 ConvertTensor:129
 Reverse:142 Extra:512 ConvInt8:513 Int8ToFloat:514 FloatToInt8:517 While:600 If:601 LayerNorm:603

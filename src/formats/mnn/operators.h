@@ -84,6 +84,12 @@ pm_mnn_translation pm_mnn_raster, pm_mnn_region_loop;
 pm_mnn_translation pm_mnn_array_create, pm_mnn_array_gather, pm_mnn_array_insert, pm_mnn_array_size,
     pm_mnn_array_split, pm_mnn_array_use;
 
+// An Attribute of an Extra; absent if it has none with this key.
+pm_flat pm_mnn_find_attribute(pm_flat extra, const char *key);
+
+// render.c
+pm_mnn_translation pm_mnn_rasterise, pm_mnn_texture;
+
 // control.c
 pm_mnn_translation pm_mnn_if, pm_mnn_while;
 

@@ -45,7 +45,7 @@ enum {
     MOST_OPERANDS = 4,
 };
 
-static pm_flat find_attribute(pm_flat extra, const char *key)
+pm_flat pm_mnn_find_attribute(pm_flat extra, const char *key)
 {
     pm_flat_vector attributes = pm_flat_list(extra, EXTRA_ATTRIBUTES, 4);
     for (size_t k = 0; k < attributes.count; k++) {
@@ -58,7 +58,8 @@ static pm_flat find_attribute(pm_flat extra, const char *key)
 
 static pm_flat_vector attribute_ints(pm_flat extra, const char *key)
 {
-    return pm_flat_list(pm_flat_table(find_attribute(extra, key), ATTRIBUTE_LIST), LIST_INTS, 4);
+    return pm_flat_list(pm_flat_table(pm_mnn_find_attribute(extra, key), ATTRIBUTE_LIST), LIST_INTS,
+                        4);
 }
 
 static void copy_three(int64_t *to, pm_flat table, int slot)
@@ -90,7 +91,7 @@ void pm_mnn_raster(pm_mnn_op *op)
     if (op->parameter.at) {
         pm_mnn_set_list(op, "shape", attribute_ints(op->parameter, "shape"));
         pm_mnn_set_list(op, "regions", attribute_ints(op->parameter, "region"));
-        pm_flat format = find_attribute(op->parameter, "format");
+        pm_flat format = pm_mnn_find_attribute(op->parameter, "format");
         layout = format.at ? pm_flat_int(format, ATTRIBUTE_INT, 0) : (int)op->out_layouts[0];
     } else {
         pm_flat blob = pm_flat_table(op->described[0], DESCRIBED_BLOB);
