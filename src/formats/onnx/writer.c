@@ -11,9 +11,13 @@
 #include "formats/onnx/encoder.h"
 #include "formats/onnx/fields.h"
 
+typedef struct import {
+    const pm_model_node *node; // that decides the version
+} import;
+
 // What the nodes of the main graph, or of a function, need to have declared.
 typedef struct needs {
-    PM_LIST(const pm_model_node *) imports; // one node of each domain
+    PM_LIST(import *) imports;
     PM_LIST(const char *) references;
     pm_table domains, referenced;
 } needs;
@@ -83,15 +87,29 @@ static void need_function(writer *w, const pm_model_function *source)
                     PM_PUSH(arena, &w->functions, f));
 }
 
-// Gives the first node of its domain.
+// The builder adds these to name outputs, and they mean the same in every opset.
+static bool suits_any_opset(const pm_model_node *node)
+{
+    return !node->domain[0] && strcmp(node->op_type, "Identity") == 0;
+}
+
+// Gives the node that decides the version of this one's domain.
 static const pm_model_node *need_domain(writer *w, needs *n, const pm_model_node *node)
 {
+    pm_arena *arena = w->encoder.arena;
     pm_key key = pm_string_key(node->domain);
-    const pm_model_node *first = pm_table_get(&n->domains, key);
-    if (!first)
-        has_room(w, pm_table_put(&n->domains, key, node) &&
-                        PM_PUSH(w->encoder.arena, &n->imports, node));
-    return first ? first : node;
+    import *known = pm_table_get(&n->domains, key);
+    if (!known) {
+        known = pm_arena_copy(arena, &(import){node}, sizeof *known);
+        if (!known || !pm_table_put(&n->domains, key, known) ||
+            !PM_PUSH(arena, &n->imports, known)) {
+            has_room(w, false);
+            return node;
+        }
+    }
+    if (suits_any_opset(known->node) && !suits_any_opset(node))
+        known->node = node;
+    return known->node;
 }
 
 static void need_reference(writer *w, needs *n, const char *name)
@@ -114,7 +132,7 @@ static void find_needs(writer *w, needs *n, const pm_model_graph *graph)
         const pm_model_node *node = &graph->nodes[i], *first = need_domain(w, n, node);
         if (strcmp(node->domain, "mnn") == 0)
             refuse(w, "ONNX has no operator for MNN's %.80s", node->op_type);
-        if (first->opset != node->opset)
+        if (first->opset != node->opset && !suits_any_opset(node))
             refuse(w, "a file has one opset, but %.80s is of opset %d and %.80s of opset %d",
                    first->op_type, first->opset, node->op_type, node->opset);
         if (node->function)
@@ -136,10 +154,10 @@ static void find_all_needs(writer *w, const pm_model *model)
         function *f = w->functions.items[i];
         find_needs(w, &f->needs, &f->source->body);
         for (size_t k = 0; k < f->needs.imports.count; k++)
-            need_domain(w, &w->main, f->needs.imports.items[k]);
+            need_domain(w, &w->main, f->needs.imports.items[k]->node);
     }
     // Even a graph without nodes must import something.
-    static const pm_model_node any = {.domain = "", .opset = 13};
+    static const pm_model_node any = {.op_type = "Identity", .domain = "", .opset = 13};
     need_domain(w, &w->main, &any);
 }
 
@@ -147,10 +165,10 @@ static void find_all_needs(writer *w, const pm_model *model)
 static int ir_version(const writer *w)
 {
     static const int first_opsets[] = {19, 21, 23, 24, 25}; // of versions 9 and on
-    const pm_model_node *node = pm_table_get(&w->main.domains, pm_string_key(""));
+    const import *standard = pm_table_get(&w->main.domains, pm_string_key(""));
     int version = 8;
     for (size_t k = 0; k < PM_COUNT(first_opsets); k++)
-        version += node->opset >= first_opsets[k];
+        version += standard->node->opset >= first_opsets[k];
     return (int)pm_max(version, w->has_overloads ? 10 : 0);
 }
 
@@ -353,8 +371,8 @@ static void write_imports(writer *w, int number, const needs *n)
 {
     for (size_t i = 0; i < n->imports.count; i++) {
         size_t message = pm_encode_begin(&w->encoder, number);
-        pm_encode_string(&w->encoder, OPSET_DOMAIN, n->imports.items[i]->domain);
-        pm_encode_int(&w->encoder, OPSET_VERSION, n->imports.items[i]->opset);
+        pm_encode_string(&w->encoder, OPSET_DOMAIN, n->imports.items[i]->node->domain);
+        pm_encode_int(&w->encoder, OPSET_VERSION, n->imports.items[i]->node->opset);
         pm_encode_end(&w->encoder, message);
     }
 }

@@ -71,6 +71,7 @@ typedef struct step {
     const pm_trained *trained;
     const pumice_trainer_options *options;
     pumice_value *states, *next_states;
+    pumice_value numbers[PM_STEP_NUMBERS];
 } step;
 
 // Gives the value a name that the trained model is unlikely to have, so that its own keep theirs.
@@ -193,8 +194,19 @@ static pumice_value add_loss(const step *s, pumice_value y)
     return apply_with(s, "ReduceMean", &terms, 1, INTEGER("keepdims", 0));
 }
 
-// The step's number is given as 0, which leaves Adam's correction of its bias to the rate.
-static void add_optimiser(const step *s, pumice_value rate, pumice_value loss)
+// ONNX's Adam fixes its epsilon. PyTorch's, which this follows, grows with the correction of the
+// bias.
+static pumice_value adam_update(const step *s, pumice_value weight, pumice_value mean,
+                                pumice_value square)
+{
+    pumice_value rate = PUMICE_APPLY(s->b, "CastLike", s->numbers[PM_RATE], weight);
+    pumice_value epsilon = PUMICE_APPLY(s->b, "CastLike", s->numbers[PM_EPSILON], weight);
+    pumice_value spread = PUMICE_APPLY(s->b, "Add", PUMICE_APPLY(s->b, "Sqrt", square), epsilon);
+    pumice_value move = PUMICE_APPLY(s->b, "Div", PUMICE_APPLY(s->b, "Mul", mean, rate), spread);
+    return PUMICE_APPLY(s->b, "Sub", weight, move);
+}
+
+static void add_optimiser(const step *s, pumice_value loss)
 {
     const pumice_trainer_options *options = s->options;
     size_t count = s->trained->gradient_count, moments = moment_count(options) * count;
@@ -203,23 +215,26 @@ static void add_optimiser(const step *s, pumice_value rate, pumice_value loss)
     pumice_value *outputs = PM_SCRATCH(&s->b->reader, pumice_value, count + moments);
     if (!inputs || !outputs)
         return;
-    inputs[0] = rate;
+    inputs[0] = s->numbers[PM_RATE];
     inputs[1] = pumice_builder_constant(s->b, NULL, PUMICE_INT64, NULL, 0, &(int64_t){0});
     memcpy(inputs + 2, s->states, count * sizeof *inputs);
     pumice_builder_gradient(s->b, loss, s->states, count, inputs + 2 + count);
     memcpy(inputs + 2 + 2 * count, s->states + first_moment, moments * sizeof *inputs);
 
     bool adam = options->optimiser == PUMICE_OPTIMISER_ADAM;
-    pumice_attribute attributes[] = {
-        NUMBER("norm_coefficient", options->weight_decay), NUMBER("alpha", options->momentum),
-        NUMBER("beta", adam ? options->square_decay : 1), NUMBER("epsilon", options->epsilon)};
+    pumice_attribute attributes[] = {NUMBER("norm_coefficient", options->weight_decay),
+                                     NUMBER("alpha", options->momentum),
+                                     NUMBER("beta", adam ? options->square_decay : 1)};
     pumice_node node =
         PUMICE_NODE(.op_type = adam ? "Adam" : "Momentum", .domain = PM_TRAINING_DOMAIN,
                     .name = "optimiser", .inputs = inputs, .input_count = 2 + 2 * count + moments,
-                    .attributes = attributes, .attribute_count = PM_COUNT(attributes) - !adam,
+                    .attributes = attributes, .attribute_count = PM_COUNT(attributes),
                     .output_count = count + moments);
     pumice_builder_node(s->b, &node, outputs);
-    memcpy(s->next_states, outputs, count * sizeof *outputs);
+    for (size_t i = 0; i < count; i++)
+        s->next_states[i] =
+            adam ? adam_update(s, s->states[i], outputs[count + i], outputs[2 * count + i])
+                 : outputs[i];
     memcpy(s->next_states + first_moment, outputs + count, moments * sizeof *outputs);
 }
 
@@ -236,9 +251,11 @@ pumice_status pm_build_step(pumice_model *model, const pm_trained *trained,
     s.next_states = PM_SCRATCH(&s.b->reader, pumice_value, count);
     if (s.states && s.next_states) {
         add_states(&s);
-        pumice_value rate = pumice_builder_input(s.b, "training/rate", PUMICE_FLOAT32, NULL, 0);
+        for (size_t i = 0; i < PM_STEP_NUMBERS; i++)
+            s.numbers[i] =
+                pumice_builder_input(s.b, own_name(&s, "number", i), PUMICE_FLOAT32, NULL, 0);
         pumice_value loss = add_loss(&s, add_forward(&s));
-        add_optimiser(&s, rate, loss);
+        add_optimiser(&s, loss);
         for (size_t i = 0; i < count; i++)
             pumice_builder_output(s.b, NULL, s.next_states[i]);
         pumice_builder_output(s.b, NULL, loss);

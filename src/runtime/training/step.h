@@ -1,12 +1,19 @@
 // One step of training as a model: the forward pass, the loss, its gradients and the optimiser.
 //
-// Its inputs are the states, the learning rate, the trained model's inputs and any targets. Its
+// Its inputs are the states, the numbers below, the trained model's inputs and any targets. Its
 // outputs are the next states and the loss.
 #ifndef PUMICE_RUNTIME_TRAINING_STEP_H
 #define PUMICE_RUNTIME_TRAINING_STEP_H
 
 #include "pumice/training.h"
 #include "runtime/model_handle.h"
+
+// The float32 scalars that change from step to step.
+enum {
+    PM_RATE,
+    PM_EPSILON,
+    PM_STEP_NUMBERS,
+};
 
 // What training changes in a model.
 typedef struct pm_trained {

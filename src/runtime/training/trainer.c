@@ -81,7 +81,9 @@ static pumice_status create_tensors(pumice_trainer *t, pumice_error *err)
         PM_TRY(
             pumice_tensor_create(PUMICE_FLOAT32, NULL, 0, &on_host, &states[t->state_count], err));
     }
-    return pumice_tensor_create(PUMICE_FLOAT32, NULL, 0, &on_host, &t->rate, err);
+    for (size_t i = 0; i < PM_STEP_NUMBERS; i++)
+        PM_TRY(pumice_tensor_create(PUMICE_FLOAT32, NULL, 0, &on_host, &t->numbers[i], err));
+    return PUMICE_OK;
 }
 
 static pumice_status set_up(pumice_trainer *t, pumice_error *err)
@@ -138,7 +140,8 @@ void pumice_trainer_free(pumice_trainer *trainer)
     for (size_t set = 0; set < 2; set++)
         for (size_t i = 0; trainer->states[set] && i <= trainer->state_count; i++)
             pumice_tensor_free(trainer->states[set][i]);
-    pumice_tensor_free(trainer->rate);
+    for (size_t i = 0; i < PM_STEP_NUMBERS; i++)
+        pumice_tensor_free(trainer->numbers[i]);
     pm_arena_release(&trainer->arena);
     pumice_model_free(trainer->model);
     pm_release(&device->allocator, trainer);
@@ -151,7 +154,7 @@ pumice_status pm_trainer_run(pumice_trainer *trainer, pm_run *run,
                              const pumice_tensor *const *inputs, size_t input_count)
 {
     size_t total = pumice_model_input_count(trainer->session->model);
-    size_t count = trainer->state_count, expected = total - count - 1;
+    size_t count = trainer->state_count, expected = total - count - PM_STEP_NUMBERS;
     PM_REQUIRE(run->err, inputs || input_count == 0, "inputs");
     if (input_count != expected)
         return pm_fail(run->err, PUMICE_INVALID_ARGUMENT, "a step takes %zu input%s%s, but got %zu",
@@ -159,23 +162,25 @@ pumice_status pm_trainer_run(pumice_trainer *trainer, pm_run *run,
                        trainer->options.loss ? " with the targets" : "", input_count);
     for (size_t i = 0; i < count; i++)
         trainer->inputs[i] = trainer->states[trainer->steps % 2][i];
-    trainer->inputs[count] = trainer->rate;
+    for (size_t i = 0; i < PM_STEP_NUMBERS; i++)
+        trainer->inputs[count + i] = trainer->numbers[i];
     for (size_t i = 0; i < input_count; i++)
-        trainer->inputs[count + 1 + i] = inputs[i];
+        trainer->inputs[count + PM_STEP_NUMBERS + i] = inputs[i];
 
     run->session = trainer->session;
     pm_cells results = {trainer->states[1 - trainer->steps % 2], count + 1};
     return pm_session_run(run, trainer->inputs, total, &results);
 }
 
-// Adam's moments start at zero, so early on they are too small by these factors.
-static float corrected_rate(const pumice_trainer *t, float rate)
+// Adam's moments start at zero, so early on they are too small by these shares.
+static void set_numbers(const pumice_trainer *t, float rate)
 {
-    if (t->options.optimiser != PUMICE_OPTIMISER_ADAM)
-        return rate;
+    bool adam = t->options.optimiser == PUMICE_OPTIMISER_ADAM;
     double step = (double)t->steps + 1;
-    return (float)(rate * sqrt(1 - pow(t->options.square_decay, step)) /
-                   (1 - pow(t->options.momentum, step)));
+    double mean_share = adam ? 1 - pow(t->options.momentum, step) : 1;
+    double root_share = adam ? sqrt(1 - pow(t->options.square_decay, step)) : 1;
+    *(float *)pumice_tensor_data(t->numbers[PM_RATE]) = (float)(rate * root_share / mean_share);
+    *(float *)pumice_tensor_data(t->numbers[PM_EPSILON]) = (float)(t->options.epsilon * root_share);
 }
 
 pumice_status pumice_trainer_step(pumice_trainer *trainer, const pumice_tensor *const *inputs,
@@ -183,7 +188,7 @@ pumice_status pumice_trainer_step(pumice_trainer *trainer, const pumice_tensor *
 {
     PM_REQUIRE(error, trainer, "trainer");
     PM_TRY(check_number("the rate", rate, INFINITY, error));
-    *(float *)pumice_tensor_data(trainer->rate) = corrected_rate(trainer, rate);
+    set_numbers(trainer, rate);
     pm_run run = {.err = error, .prepare = trainer->steps == 0};
     PM_TRY(pm_trainer_run(trainer, &run, inputs, input_count));
     trainer->steps++;

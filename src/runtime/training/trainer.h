@@ -15,7 +15,7 @@ struct pumice_trainer {
 
     size_t state_count;
     pumice_tensor **states[2]; // each followed by a loss; by the parity of `steps`
-    pumice_tensor *rate;
+    pumice_tensor *numbers[PM_STEP_NUMBERS];
     const pumice_tensor **inputs; // of the session
     uint64_t steps;
 };

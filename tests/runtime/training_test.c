@@ -1,0 +1,103 @@
+// Training through the public API, with each allocation failing in turn.
+#include "pumice/training.h"
+
+#include <math.h>
+
+#include "runtime/running.h"
+#include "support/faulty_heap.h"
+#include "support/scratch_folder.h"
+
+// y = w * x, with the constant w as ones; or else y's gradient by w.
+static pumice_status build(const pumice_allocator *allocator, bool gradient, pumice_model **model)
+{
+    pumice_builder *b;
+    pumice_builder_options options = PUMICE_BUILDER_OPTIONS(.allocator = allocator);
+    PM_TRY(pumice_builder_create(&options, &b, NULL));
+    pumice_value x = vector_input(b, "x");
+    pumice_value w = pumice_builder_constant(b, "w", PUMICE_FLOAT32, (int64_t[]){WIDTH}, 1,
+                                             (float[]){1, 1, 1, 1});
+    pumice_value y = PUMICE_APPLY(b, "Mul", w, x);
+    if (gradient)
+        y = pumice_builder_gradient(b, PUMICE_APPLY(b, "Softplus", y), &w, 1, NULL);
+    pumice_builder_output(b, "y", y);
+    pumice_status status = pumice_builder_finish(b, model, NULL);
+    pumice_builder_free(b);
+    return status;
+}
+
+static pumice_status differentiate(const pumice_allocator *allocator, void *user)
+{
+    (void)user;
+    pumice_model *model;
+    running r = {.allocator = allocator, .inputs = {{0, 1, -1, 2}}};
+    PM_TRY(build(allocator, true, &model));
+    PM_TRY(run_model(&r, model));
+    for (int i = 0; i < WIDTH; i++)
+        assert_float_equal(r.output[i], r.inputs[0][i] / (1 + expf(-r.inputs[0][i])), 1e-6);
+    return PUMICE_OK;
+}
+
+static void the_builder_gives_gradients(void **state)
+{
+    (void)state;
+    fail_each_allocation(differentiate, NULL);
+}
+
+typedef struct lesson {
+    pumice_device *device;
+    pumice_model *model, *trained;
+    pumice_trainer *trainer;
+    pumice_tensor *x;
+} lesson;
+
+// The loss is the mean of w * x, so a step at the rate 4 takes x from w.
+static pumice_status teach(lesson *l, const pumice_allocator *allocator, const char *path)
+{
+    float x[WIDTH] = {1, 2, 3, 4}, loss = 0;
+    pumice_device_options device =
+        PUMICE_DEVICE_OPTIONS(.id = "cpu", .allocator = allocator, .threads = 1);
+    pumice_tensor_options lent = PUMICE_TENSOR_OPTIONS(.data = x, .allocator = allocator);
+    PM_TRY(pumice_device_open(&device, &l->device, NULL));
+    PM_TRY(build(allocator, false, &l->model));
+    PM_TRY(pumice_trainer_create(l->device, l->model, NULL, &l->trainer, NULL));
+    PM_TRY(pumice_tensor_create(PUMICE_FLOAT32, (int64_t[]){WIDTH}, 1, &lent, &l->x, NULL));
+    PM_TRY(pumice_trainer_step(l->trainer, (const pumice_tensor *[]){l->x}, 1, 4, &loss, NULL));
+    assert_float_equal(loss, 2.5, 1e-6);
+    assert_string_equal(pumice_trainer_weight_name(l->trainer, 0), "w");
+    assert_null(pumice_trainer_weight(l->trainer, 1));
+    PM_TRY(pumice_trainer_model(l->trainer, &l->trained, NULL));
+    return pumice_model_save(l->trained, path, NULL);
+}
+
+static pumice_status train_and_save(const pumice_allocator *allocator, void *path)
+{
+    lesson l = {0};
+    pumice_status status = teach(&l, allocator, path);
+    pumice_device_free(l.device);
+    pumice_model_free(l.model);
+    pumice_trainer_free(l.trainer);
+    pumice_model_free(l.trained);
+    pumice_tensor_free(l.x);
+    return status;
+}
+
+static void a_trained_model_is_saved(void **state)
+{
+    scratch_path path = scratch_folder_path(state, "trained.onnx");
+    fail_each_allocation(train_and_save, path.text);
+    pumice_model *model;
+    running r = {.inputs = {{1, 1, 1, 1}}};
+    assert_int_equal(pumice_model_load(path.text, NULL, &model, NULL), PUMICE_OK);
+    assert_int_equal(run_model(&r, model), PUMICE_OK);
+    assert_memory_equal(r.output, ((float[]){0, -1, -2, -3}), sizeof r.output);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_builder_gives_gradients),
+        cmocka_unit_test_setup_teardown(a_trained_model_is_saved, scratch_folder_make,
+                                        scratch_folder_remove),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
