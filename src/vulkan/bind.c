@@ -245,6 +245,12 @@ pumice_status pm_vk_bind(pm_executable *executable, const pm_port *inputs, const
     pm_executable *e = executable;
     if (is_bound(e, inputs, outputs))
         return PUMICE_OK;
+    // What is recorded is good for other residents, which may come again.
+    if (e->recorded && e->moves == e->workspace->moves) {
+        pm_vk_swap_recordings(e);
+        if (is_bound(e, inputs, outputs))
+            return PUMICE_OK;
+    }
     e->recorded = false;
     PM_TRY(pm_vk_equip(e, err));
     PM_TRY(place_temporaries(e, err));

@@ -337,8 +337,8 @@ static pumice_status compile(compilation *c, pumice_error *err)
     PM_TRY(house_temporaries(c, err));
     PM_TRY(write_parameters(c, err));
     PM_TRY(link_kernels(c, err));
-    PM_TRY(pm_vk_plan_submissions(e, err));
     PM_TRY(pm_vk_plan_ports(e, err));
+    PM_TRY(pm_vk_plan_submissions(e, err));
     e->recurs = c->options->specialise;
     PM_TRY(pm_vk_choose_route(e, &c->selection, c->options, err));
     // Later plans for other shapes mostly find their memory there, and some never run.
@@ -374,6 +374,16 @@ pumice_status pm_vk_compile(pm_workspace *workspace, pm_program *program,
     return status;
 }
 
+static void release_constants(const pm_executable *e)
+{
+    if (e->constants.count == 0)
+        return;
+    pm_mutex_lock(&e->workspace->constants->lock);
+    for (size_t i = 0; i < e->constants.count; i++)
+        pm_vk_release_constant(e->constants.items[i]);
+    pm_mutex_unlock(&e->workspace->constants->lock);
+}
+
 void pm_vk_executable_free(pm_executable *executable)
 {
     if (!executable)
@@ -383,11 +393,7 @@ void pm_vk_executable_free(pm_executable *executable)
     pm_vk_free(device, executable->parameters);
     pm_mutex_lock(&workspace->lock);
     pm_vk_unequip(executable);
-    for (size_t i = 0; i < executable->constants.count; i++) {
-        pm_mutex_lock(&workspace->constants->lock);
-        pm_vk_release_constant(executable->constants.items[i]);
-        pm_mutex_unlock(&workspace->constants->lock);
-    }
+    release_constants(executable);
     release_images(executable);
     pm_mutex_unlock(&workspace->lock);
     for (size_t i = 0; i < executable->pipelines.count; i++)

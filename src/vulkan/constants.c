@@ -8,6 +8,7 @@ enum {
 };
 
 typedef struct pm_vk_slab {
+    pm_vk_constants *owner;
     struct pm_vk_slab *next;
     pm_arena arena;
     pm_vk_constant *constants;
@@ -84,11 +85,12 @@ static void free_slab(pm_vk_constants *constants, pm_vk_slab *slab)
 
 void pm_vk_trim_constants(pm_vk_constants *constants)
 {
-    for (pm_vk_slab **link = &constants->slabs, *slab; (slab = *link);) {
+    for (pm_vk_slab **link = &constants->slabs, *slab; constants->unheld_slabs && (slab = *link);) {
         if (slab->holds) {
             link = &slab->next;
         } else {
             *link = slab->next;
+            constants->unheld_slabs--;
             free_slab(constants, slab);
         }
     }
@@ -118,12 +120,14 @@ void pm_vk_constants_close(pm_vk_constants *constants)
 
 void pm_vk_hold_constant(pm_vk_constant *constant)
 {
-    constant->slab->holds++;
+    pm_vk_slab *slab = constant->slab;
+    slab->owner->unheld_slabs -= slab->holds++ == 0;
 }
 
 void pm_vk_release_constant(pm_vk_constant *constant)
 {
-    constant->slab->holds--;
+    pm_vk_slab *slab = constant->slab;
+    slab->owner->unheld_slabs += --slab->holds == 0;
 }
 
 static bool is_image(const pm_vk_constant_need *need)
@@ -214,6 +218,7 @@ static pumice_status send_slab(upload *u, pumice_error *err)
 
     slab->next = u->constants->slabs;
     u->constants->slabs = slab;
+    u->constants->unheld_slabs++;
     u->slab = NULL;
     u->meanwhile.count = u->parcel_count = u->buffer_bytes = 0;
     return PUMICE_OK;
@@ -228,7 +233,7 @@ static pumice_status add_parcel(upload *u, pm_vk_constant_need *need, pm_key key
         u->slab = pm_allocate(&u->device->allocator, sizeof *u->slab);
         if (!u->slab)
             return pm_out_of_memory(err);
-        *u->slab = (pm_vk_slab){.arena = pm_arena_make(&u->device->allocator)};
+        *u->slab = (pm_vk_slab){u->constants, .arena = pm_arena_make(&u->device->allocator)};
     }
 
     pm_vk_slab *slab = u->slab;

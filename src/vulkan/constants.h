@@ -24,6 +24,7 @@ typedef struct pm_vk_constants {
     pm_mutex lock;
     pm_table by_key;
     struct pm_vk_slab *slabs; // constants that were uploaded together, and are freed together
+    size_t unheld_slabs;
 } pm_vk_constants;
 
 // Finds or makes the model's, which must be closed before the model is freed. With a NULL model,

@@ -53,6 +53,16 @@ typedef struct pm_vk_piece {
     uint32_t part;
 } pm_vk_piece;
 
+// An executable's second recording, set aside. See the fields of the same names below.
+typedef struct pm_vk_spare {
+    VkDescriptorPool descriptors;
+    VkDescriptorSet *sets; // by kernel
+    VkCommandBuffer *submissions;
+    pm_vk_port *ports;
+    bool recorded;
+    uint64_t moves;
+} pm_vk_spare;
+
 struct pm_executable {
     pm_workspace *workspace;
     const pm_program *program;
@@ -75,6 +85,7 @@ struct pm_executable {
     bool recorded;
     bool recurs;    // it is specialised, or has run
     uint64_t moves; // the workspace's, when it was recorded
+    pm_vk_spare spare;
 
     // Held or owned.
     PM_LIST(pm_vk_pipeline *) pipelines;

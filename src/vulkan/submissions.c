@@ -1,5 +1,14 @@
 #include "vulkan/submissions.h"
 
+static bool make_spare(pm_executable *e)
+{
+    size_t ports = (size_t)e->program->input_count + (size_t)e->program->output_count;
+    e->spare.sets = PM_NEW(&e->arena, VkDescriptorSet, e->program->kernel_count);
+    e->spare.submissions = PM_NEW(&e->arena, VkCommandBuffer, e->submission_count);
+    e->spare.ports = pm_arena_copy(&e->arena, e->ports, ports * sizeof *e->ports);
+    return e->spare.sets && e->spare.submissions && e->spare.ports;
+}
+
 // A watchdog resets the GPU when one submission takes too long.
 pumice_status pm_vk_plan_submissions(pm_executable *executable, pumice_error *err)
 {
@@ -20,7 +29,7 @@ pumice_status pm_vk_plan_submissions(pm_executable *executable, pumice_error *er
     }
     e->submission_count = (uint32_t)e->starts.count;
     e->submissions = PM_NEW(&e->arena, VkCommandBuffer, e->submission_count);
-    if (!e->submissions || !PM_PUSH(&e->arena, &e->starts, e->pieces.count))
+    if (!e->submissions || !make_spare(e) || !PM_PUSH(&e->arena, &e->starts, e->pieces.count))
         return pm_out_of_memory(err);
     return PUMICE_OK;
 }
@@ -71,17 +80,43 @@ pumice_status pm_vk_equip(pm_executable *executable, pumice_error *err)
     return status;
 }
 
+static void destroy(const pm_executable *e, VkDescriptorPool descriptors,
+                    const VkCommandBuffer *submissions)
+{
+    const pm_vk_device *device = e->workspace->device;
+    if (!descriptors)
+        return;
+    device->vk->FreeCommandBuffers(device->handle, e->workspace->commands.pool, e->submission_count,
+                                   submissions);
+    device->vk->DestroyDescriptorPool(device->handle, descriptors, NULL);
+}
+
 void pm_vk_unequip(pm_executable *executable)
 {
-    pm_workspace *workspace = executable->workspace;
-    const pm_vk_device *device = workspace->device;
-    if (!executable->descriptors)
-        return;
-    if (workspace->run_once == executable)
-        workspace->run_once = NULL;
-    device->vk->FreeCommandBuffers(device->handle, workspace->commands.pool,
-                                   executable->submission_count, executable->submissions);
-    device->vk->DestroyDescriptorPool(device->handle, executable->descriptors, NULL);
+    if (executable->workspace->run_once == executable)
+        executable->workspace->run_once = NULL;
+    destroy(executable, executable->descriptors, executable->submissions);
+    destroy(executable, executable->spare.descriptors, executable->spare.submissions);
+}
+
+void pm_vk_swap_recordings(pm_executable *executable)
+{
+    pm_executable *e = executable;
+    pm_vk_spare next = e->spare;
+    e->spare =
+        (pm_vk_spare){e->descriptors, next.sets, e->submissions, e->ports, e->recorded, e->moves};
+    for (int k = 0; k < e->program->kernel_count; k++) {
+        VkDescriptorSet set = next.sets[k];
+        next.sets[k] = e->dispatches[k].set;
+        e->dispatches[k].set = set;
+    }
+    e->descriptors = next.descriptors;
+    e->submissions = next.submissions;
+    e->ports = next.ports;
+    e->recorded = next.recorded;
+    e->moves = next.moves;
+    if (e->workspace->run_once == e)
+        e->workspace->run_once = NULL;
 }
 
 void pm_vk_note_run(pm_executable *executable)

@@ -7,12 +7,16 @@
 
 #include "vulkan/executable.h"
 
-// Shares the dispatches out among submissions. It calls no driver.
+// Shares the dispatches out among submissions. It calls no driver. The ports are planned already.
 pumice_status pm_vk_plan_submissions(pm_executable *executable, pumice_error *err);
 
 // Gives the executable its sets and command buffers, unless it has them.
 pumice_status pm_vk_equip(pm_executable *executable, pumice_error *err);
 void pm_vk_unequip(pm_executable *executable);
+
+// Exchanges the recording in use with the spare, which at first is not equipped. With two, tensors
+// that take turns as input and output need no recording after their first turns.
+void pm_vk_swap_recordings(pm_executable *executable);
 
 // Tells that an equipped executable is about to run.
 void pm_vk_note_run(pm_executable *executable);
