@@ -1,5 +1,6 @@
 // Models that are made in code.
 #include "formats/onnx_writer.h"
+#include "pumice/frames.h"
 #include "runtime/running.h"
 #include "support/faulty_heap.h"
 
@@ -71,10 +72,41 @@ static void a_called_model_lends_its_values_and_takes_other_weights(void **state
     assert_gives(&r, call_twice(NULL, &r), 11, 42, 93, 328);
 }
 
+// One frame for a model whose batch is fixed at two, of one row of two grey pixels.
+static pumice_status feed_a_frame(const pumice_allocator *allocator, void *user)
+{
+    running *r = user;
+    r->allocator = allocator;
+    pumice_builder *b = start_builder(allocator);
+    pumice_value x = pumice_builder_input(b, "x", PUMICE_FLOAT32, (int64_t[]){2, 1, 1, 2}, 4);
+    pumice_builder_output(b, "y", PUMICE_APPLY(b, "Neg", x));
+    pumice_model *inner, *fed;
+    PM_TRY(finish_builder(b, &inner, &r->error));
+    pumice_frame_options options =
+        PUMICE_FRAME_OPTIONS(.format = PUMICE_PIXELS_GREY, .mean = &(float){5});
+    pumice_status status = pumice_model_with_frames(inner, &options, &fed, &r->error);
+    pumice_model_free(inner);
+    PM_TRY(status);
+
+    b = start_builder(allocator);
+    x = pumice_builder_constant(b, NULL, PUMICE_UINT8, (int64_t[]){1, 4}, 2, "\x0a\x14\x1e\x28");
+    pumice_builder_output(b, NULL, pumice_builder_call(b, fed, &x, 1, NULL, NULL));
+    pumice_model_free(fed);
+    return run_built(r, b);
+}
+
+static void a_frame_fills_a_fixed_batch(void **state)
+{
+    (void)state;
+    running r = {0};
+    assert_gives(&r, feed_a_frame(NULL, &r), -10, -30, -10, -30);
+}
+
 static void any_allocation_may_fail(void **state)
 {
     (void)state;
     fail_each_allocation(call_twice, &(running){0});
+    fail_each_allocation(feed_a_frame, &(running){0});
 }
 
 static pm_bytes branch(const char *name, const char *op_type)
@@ -187,6 +219,7 @@ int main(void)
         cmocka_unit_test_prestate(operators_take_attributes_and_give_several_outputs, "cpu"),
         cmocka_unit_test_prestate(operators_take_attributes_and_give_several_outputs, "vulkan"),
         cmocka_unit_test(a_called_model_lends_its_values_and_takes_other_weights),
+        cmocka_unit_test(a_frame_fills_a_fixed_batch),
         cmocka_unit_test(any_allocation_may_fail),
         cmocka_unit_test(subgraphs_of_a_called_file_find_their_values),
         cmocka_unit_test(a_model_can_be_the_body_of_a_loop),
