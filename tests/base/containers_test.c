@@ -93,10 +93,34 @@ static void numbers_are_short_and_exact(void **state)
     assert_string_equal(pm_double_text(-0x1p-1022).text, "-2.2250738585072014e-308");
 }
 
+// Of the bytes 0, 1, 2... under a key of the same, from
+// openssl mac -macopt hexkey:0001...0f -macopt c-rounds:1 -macopt d-rounds:3 SIPHASH
+static void the_hash_is_siphash(void **state)
+{
+    (void)state;
+    static const struct {
+        size_t bytes;
+        pm_key key;
+    } cases[] = {
+        {0, {0xbea58827b2bc7ee7, 0x013030dd6adb62fd}},
+        {7, {0xc3e0aaf223b98410, 0x77ab4808c82e2fa6}},
+        {8, {0xb4dae3d5e1fe12aa, 0x99c7f935ab164f72}},
+        {15, {0x6c52bdb205557ec1, 0x09017e1eeccd2129}},
+        {63, {0x6f42fe4ee300584c, 0xad6052a70a6b9f07}},
+    };
+    uint8_t counting[64];
+    for (size_t i = 0; i < sizeof counting; i++)
+        counting[i] = (uint8_t)i;
+    const pm_key seed = {0x0706050403020100, 0x0f0e0d0c0b0a0908};
+    for (size_t i = 0; i < PM_COUNT(cases); i++)
+        assert_true(pm_key_equal(pm_hash(seed, counting, cases[i].bytes), cases[i].key));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_table_holds_what_was_put_and_not_removed),
+        cmocka_unit_test(the_hash_is_siphash),
         cmocka_unit_test(text_is_whole_or_has_failed),
         cmocka_unit_test(json_strings_are_escaped_and_valid),
         cmocka_unit_test(numbers_are_short_and_exact),
