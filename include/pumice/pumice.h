@@ -154,6 +154,12 @@ typedef struct pumice_load_options {
     const pumice_allocator *allocator; /**< Copied. Default: malloc. */
     /** Where external weights are. Default: the model's folder; none for a model in memory. */
     const char *weights_directory;
+    /** Gives the whole of a file of external weights, in place of any folder. It is called once
+     *  for each `name` while loading, and may write `error->message`. The bytes must outlive the
+     *  model and its sessions. */
+    pumice_status (*find_weights)(void *user, const char *name, const void **data, size_t *bytes,
+                                  pumice_error *error);
+    void *weights_user;
 } pumice_load_options;
 
 #define PUMICE_LOAD_OPTIONS(...)                         \
@@ -169,6 +175,13 @@ PUMICE_API pumice_status pumice_model_load(const char *path, const pumice_load_o
 PUMICE_API pumice_status pumice_model_load_memory(const void *data, size_t bytes,
                                                   const pumice_load_options *options,
                                                   pumice_model **out, pumice_error *error);
+
+/** Maps the `bytes` from `offset` of an open file, or with 0 all the rest: a model stored in an
+ *  archive, say. The descriptor stays the caller's, who may close it at once. */
+PUMICE_API pumice_status pumice_model_load_descriptor(int descriptor, uint64_t offset,
+                                                      uint64_t bytes,
+                                                      const pumice_load_options *options,
+                                                      pumice_model **out, pumice_error *error);
 
 /** Sessions keep their model alive. */
 PUMICE_API void pumice_model_free(pumice_model *model);
@@ -313,6 +326,24 @@ PUMICE_API pumice_status pumice_session_run(pumice_session *session,
                                             const pumice_tensor *const *inputs, size_t input_count,
                                             pumice_tensor **outputs, size_t output_count,
                                             pumice_error *error);
+
+/** Begins pumice_session_run on another thread, and returns. Every output must be given. The two
+ *  arrays are copied; the tensors and the session are in use until pumice_session_wait. Freeing the
+ *  session waits too. */
+PUMICE_API pumice_status pumice_session_start(pumice_session *session,
+                                              const pumice_tensor *const *inputs,
+                                              size_t input_count, pumice_tensor *const *outputs,
+                                              size_t output_count, pumice_error *error);
+
+/** 1 while a run that was started has not ended, so that a wait would block; otherwise 0. */
+PUMICE_API int pumice_session_busy(const pumice_session *session);
+
+/** Waits for the run that was started, and gives its result. */
+PUMICE_API pumice_status pumice_session_wait(pumice_session *session, pumice_error *error);
+
+/** Gives back all the memory that the session can make again: its working memory, its plans, the
+ *  prepared ones too, and packed weights that no other session uses. */
+PUMICE_API void pumice_session_trim(pumice_session *session);
 
 /** The device that the session runs on; it lives with the session. Under "auto" it is settled by
  *  the first prepare or run. */

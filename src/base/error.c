@@ -44,3 +44,12 @@ pumice_status pm_out_of_memory(pumice_error *err)
 {
     return pm_fail(err, PUMICE_OUT_OF_MEMORY, "out of memory");
 }
+
+pumice_status pm_adopt_failure(pumice_status status, pumice_error *theirs, pumice_error *err)
+{
+    if (status == PUMICE_OK)
+        return status;
+    theirs->message[sizeof theirs->message - 1] = '\0';
+    return pm_fail(err, status, "%s",
+                   *theirs->message ? theirs->message : "the application's function failed");
+}

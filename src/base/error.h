@@ -36,4 +36,7 @@ pumice_status pm_fail_at(pumice_error *err, pumice_status status, const char *fo
 
 pumice_status pm_out_of_memory(pumice_error *err);
 
+// Makes what one of the application's functions returned, and wrote in `theirs`, a failure of ours.
+pumice_status pm_adopt_failure(pumice_status status, pumice_error *theirs, pumice_error *err);
+
 #endif

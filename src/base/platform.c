@@ -64,6 +64,12 @@ pumice_status pm_map_file(const char *path, pm_mapped_file *file, pumice_error *
     return status;
 }
 
+pumice_status pm_map_descriptor(int descriptor, pm_mapped_file *file, pumice_error *err)
+{
+    *file = (pm_mapped_file){0};
+    return map_descriptor(descriptor, "the descriptor", file, err);
+}
+
 static char *mapping_of(const pm_mapped_file *file)
 {
     char *start;

@@ -13,6 +13,9 @@ typedef struct pm_mapped_file {
 // The message names the path and the cause. `*file` is zeroed on failure.
 pumice_status pm_map_file(const char *path, pm_mapped_file *file, pumice_error *err);
 
+// The whole of a file that is open for reading; on Windows, by the C runtime's descriptor.
+pumice_status pm_map_descriptor(int descriptor, pm_mapped_file *file, pumice_error *err);
+
 // Accepts a zeroed file, and leaves one.
 void pm_unmap_file(pm_mapped_file *file);
 

@@ -2,6 +2,7 @@
 
 #include "base/platform.h"
 
+#include <io.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -90,6 +91,14 @@ pumice_status pm_map_file(const char *path, pm_mapped_file *file, pumice_error *
     pumice_status status = map_handle(handle, path, file, err);
     CloseHandle(handle);
     return status;
+}
+
+pumice_status pm_map_descriptor(int descriptor, pm_mapped_file *file, pumice_error *err)
+{
+    *file = (pm_mapped_file){0};
+    if (descriptor < 0) // the C runtime would end the process
+        return fail_with(err, ERROR_INVALID_HANDLE, "read", "the descriptor");
+    return map_handle((HANDLE)_get_osfhandle(descriptor), "the descriptor", file, err);
 }
 
 void pm_unmap_file(pm_mapped_file *file)

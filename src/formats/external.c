@@ -5,14 +5,25 @@
 #include "base/text.h"
 #include "formats/reader.h"
 
-pm_bytes pm_keep_file(pm_reader *r, const char *path)
+static pm_bytes keep(pm_reader *r, const char *path, int descriptor)
 {
     pm_model *model = r->model;
     if (r->status || !pm_allocated(r, PM_PUSH(r->arena, &model->files, (pm_mapped_file){0})))
         return (pm_bytes){0};
     pm_mapped_file *file = &model->files.items[model->files.count - 1];
-    r->status = pm_map_file(path, file, r->err);
+    r->status =
+        path ? pm_map_file(path, file, r->err) : pm_map_descriptor(descriptor, file, r->err);
     return (pm_bytes){file->data, file->bytes};
+}
+
+pm_bytes pm_keep_file(pm_reader *r, const char *path)
+{
+    return keep(r, path, -1);
+}
+
+pm_bytes pm_keep_descriptor(pm_reader *r, int descriptor)
+{
+    return keep(r, NULL, descriptor);
 }
 
 static bool spelled_outside(const char *location)
@@ -51,28 +62,51 @@ static bool really_inside(pm_reader *r, const char *file)
     return strncmp(file, model, length) == 0 && !strchr(file + length, '/');
 }
 
-static pm_bytes open_external(pm_reader *r, const char *location)
+static void refuse_outside(pm_reader *r, const char *location)
 {
-    pm_key key = pm_string_key(location);
-    const pm_bytes *known = pm_table_get(&r->external_files, key);
-    if (known)
-        return *known;
+    pm_malformed(r, "its data file \"%.300s\" lies outside the model's folder", location);
+}
+
+static pm_bytes open_in_directory(pm_reader *r, const char *location)
+{
     if (!r->directory) {
         pm_reject(r, PUMICE_INVALID_ARGUMENT,
                   "its data is in the file \"%.300s\", but no folder of weights was given",
                   location);
         return (pm_bytes){0};
     }
+    const char *path = real_path(r, pm_arena_printf(&r->scratch, "%s/%s", r->directory, location));
+    if (!really_inside(r, path))
+        refuse_outside(r, location);
+    return pm_keep_file(r, path);
+}
 
-    const char *path = NULL;
-    if (!spelled_outside(location))
-        path = real_path(r, pm_arena_printf(&r->scratch, "%s/%s", r->directory, location));
-    if (!path || !really_inside(r, path))
-        pm_malformed(r, "its data file \"%.300s\" lies outside the model's folder", location);
+static pm_bytes ask_application(pm_reader *r, const char *location)
+{
+    const void *data = NULL;
+    size_t bytes = 0;
+    pumice_error error = {0};
+    pumice_status status =
+        r->options.find_weights(r->options.weights_user, location, &data, &bytes, &error);
+    r->status = pm_adopt_failure(status, &error, r->err);
+    if (r->status)
+        pm_fail_at(r->err, r->status, "finding \"%.300s\"", location);
+    return r->status || !data ? (pm_bytes){0} : (pm_bytes){data, bytes};
+}
+
+// A name that leaves the folder never reaches the application, which may well join it to a path.
+static pm_bytes open_external(pm_reader *r, const char *location)
+{
+    pm_key key = pm_string_key(location);
+    const pm_bytes *known = pm_table_get(&r->external_files, key);
+    if (known)
+        return *known;
+    if (spelled_outside(location))
+        refuse_outside(r, location);
     pm_bytes *file = PM_SCRATCH(r, pm_bytes, 1);
     if (!file)
         return (pm_bytes){0};
-    *file = pm_keep_file(r, path);
+    *file = (r->options.find_weights ? ask_application : open_in_directory)(r, location);
     pm_allocated(r, pm_table_put(&r->external_files, key, file));
     return *file;
 }

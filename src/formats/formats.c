@@ -1,5 +1,6 @@
 #include "formats/formats.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "formats/mnn/mnn.h"
@@ -29,15 +30,6 @@ static void start(pm_reader *r, pm_arena *arena, pumice_error *err)
     r->external_files = pm_table_in_arena(&r->scratch);
 }
 
-static void start_model(pm_reader *r, pm_model *model, const char *weights_directory,
-                        const pumice_allocator *allocator, pumice_error *err)
-{
-    *model = (pm_model){.arena = pm_arena_make(allocator)};
-    start(r, &model->arena, err);
-    r->model = model;
-    r->directory = weights_directory && !*weights_directory ? "." : weights_directory;
-}
-
 static pumice_status finish(pm_reader *r)
 {
     pm_arena_release(&r->scratch);
@@ -53,32 +45,44 @@ static const char *folder_of(pm_reader *r, const char *path)
                  : ".";
 }
 
-pumice_status pm_model_load(pm_model *model, const char *path, const char *weights_directory,
-                            bool make_up_weights, const pumice_allocator *allocator,
-                            pumice_error *err)
+static pm_bytes open_source(pm_reader *r, const pm_model_source *source)
 {
-    pm_reader r;
-    start_model(&r, model, weights_directory, allocator, err);
-    r.path = path;
-    r.makes_up_weights = make_up_weights;
-    if (!r.directory)
-        r.directory = folder_of(&r, path);
-    pm_bytes file = pm_keep_file(&r, path);
-    if (!r.status) {
-        read_content(&r, file);
-        if (r.status)
-            pm_fail_at(err, r.status, "%s", path);
-    }
-    return finish(&r);
+    if (source->path)
+        return pm_keep_file(r, source->path);
+    if (!source->descriptor)
+        return (pm_bytes){source->data, source->bytes};
+    pm_bytes file = pm_keep_descriptor(r, *source->descriptor);
+    if (source->offset > file.size || source->length > file.size - source->offset)
+        pm_reject(r, PUMICE_INVALID_ARGUMENT,
+                  "%" PRIu64 " bytes at offset %" PRIu64 " lie outside a file of %zu",
+                  source->length, source->offset, file.size);
+    if (r->status || !file.data)
+        return (pm_bytes){0};
+    return (pm_bytes){file.data + source->offset,
+                      (size_t)(source->length ? source->length : file.size - source->offset)};
 }
 
-pumice_status pm_model_load_memory(pm_model *model, const void *data, size_t bytes,
-                                   const char *weights_directory, const pumice_allocator *allocator,
-                                   pumice_error *err)
+pumice_status pm_model_load(pm_model *model, const pm_model_source *source,
+                            const pumice_load_options *options, pumice_error *err)
 {
+    *model = (pm_model){.arena = pm_arena_make(options->allocator)};
     pm_reader r;
-    start_model(&r, model, weights_directory, allocator, err);
-    read_content(&r, (pm_bytes){data, bytes});
+    start(&r, &model->arena, err);
+    r.model = model;
+    r.options = *options;
+    r.path = source->path;
+    r.makes_up_weights = source->make_up_weights;
+    if (options->weights_directory)
+        r.directory = *options->weights_directory ? options->weights_directory : ".";
+    else if (r.path)
+        r.directory = folder_of(&r, r.path);
+
+    pm_bytes file = open_source(&r, source);
+    if (!r.status) {
+        read_content(&r, file);
+        if (r.status && r.path)
+            pm_fail_at(err, r.status, "%s", r.path);
+    }
     return finish(&r);
 }
 

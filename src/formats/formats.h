@@ -4,18 +4,29 @@
 
 #include "model/model.h"
 
-// Both fill `*model`, which the caller releases with pm_model_release; a failure leaves nothing to
-// release. `allocator` may be NULL. `weights_directory` is where external weights are: NULL means
-// the file's own folder, or for a model in memory that there are none. Weights that the file leaves
-// out are a failure, unless they are to be made up.
-pumice_status pm_model_load(pm_model *model, const char *path, const char *weights_directory,
-                            bool make_up_weights, const pumice_allocator *allocator,
-                            pumice_error *err);
+// Where a model's file is: at a path, or else behind a descriptor, or else in memory.
+typedef struct pm_model_source {
+    const char *path;
+    const int *descriptor;
+    uint64_t offset, length; // within the descriptor's file; a length of 0 reaches to its end
+    const void *data;        // must outlive the model
+    size_t bytes;
+    bool make_up_weights; // that the file leaves out, which is otherwise a failure
+} pm_model_source;
 
-// `data` must outlive the model.
-pumice_status pm_model_load_memory(pm_model *model, const void *data, size_t bytes,
-                                   const char *weights_directory, const pumice_allocator *allocator,
-                                   pumice_error *err);
+// Fills `*model`, which the caller releases with pm_model_release; a failure leaves nothing to
+// release. `options` are of this library's version.
+pumice_status pm_model_load(pm_model *model, const pm_model_source *source,
+                            const pumice_load_options *options, pumice_error *err);
+
+static inline pumice_status pm_model_load_memory(pm_model *model, const void *data, size_t bytes,
+                                                 const char *weights_directory,
+                                                 const pumice_allocator *allocator,
+                                                 pumice_error *err)
+{
+    pumice_load_options options = {.allocator = allocator, .weights_directory = weights_directory};
+    return pm_model_load(model, &(pm_model_source){.data = data, .bytes = bytes}, &options, err);
+}
 
 // Decodes a lone ONNX TensorProto, as in a test-data folder. The elements lie in `data` or `arena`,
 // and the name in `arena`. `name` may be NULL.

@@ -29,6 +29,7 @@ typedef struct pm_reader {
     pm_arena scratch; // lasts while the file is read
     pm_model *model;  // NULL for a lone tensor
 
+    pumice_load_options options;
     const char *path;      // of the model, or NULL
     const char *directory; // of its external weights, or NULL
     pm_table external_files;
@@ -62,10 +63,12 @@ bool pm_within_limit(pm_reader *r, size_t count, size_t limit, const char *what)
 // The number of elements of a weight; fails, and gives 0, when the shape is impossible.
 int64_t pm_checked_count(pm_reader *r, const pm_shape *shape);
 
-// Maps a file for as long as the model lives.
+// Each maps a file for as long as the model lives.
 pm_bytes pm_keep_file(pm_reader *r, const char *path);
+pm_bytes pm_keep_descriptor(pm_reader *r, int descriptor);
 
-// Bytes of a file of weights, named relative to `directory`, which it may not leave.
+// Bytes of a file of weights, from the options' function or else from `directory`, which its name
+// may not leave.
 pm_bytes pm_external_bytes(pm_reader *r, const char *location, int64_t offset, int64_t length);
 
 // "a Git LFS pointer, ..." and the like for what is often given in place of a model, else NULL.

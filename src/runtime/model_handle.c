@@ -15,20 +15,14 @@ pumice_status pm_model_create(const pumice_allocator *allocator, pumice_model **
     return PUMICE_OK;
 }
 
-// From the file at `path`, or else from memory.
-static pumice_status load(const char *path, const void *data, size_t bytes, bool make_up_weights,
-                          const pumice_load_options *given, pumice_model **out, pumice_error *err)
+static pumice_status load(const pm_model_source *source, const pumice_load_options *given,
+                          pumice_model **out, pumice_error *err)
 {
     pumice_load_options options;
     PM_TRY(pm_read_options(&options, sizeof options, given, err));
     pumice_model *model;
     PM_TRY(pm_model_create(options.allocator, &model, err));
-
-    const char *weights = options.weights_directory;
-    pumice_status status =
-        path
-            ? pm_model_load(&model->content, path, weights, make_up_weights, &model->allocator, err)
-            : pm_model_load_memory(&model->content, data, bytes, weights, &model->allocator, err);
+    pumice_status status = pm_model_load(&model->content, source, &options, err);
     if (status == PUMICE_OK)
         *out = model;
     else
@@ -43,7 +37,7 @@ pumice_status pm_load_model_file(const char *path, bool make_up_weights,
     PM_REQUIRE(error, out, "out");
     *out = NULL;
     PM_REQUIRE(error, path, "path");
-    return load(path, NULL, 0, make_up_weights, options, out, error);
+    return load(&(pm_model_source){path, .make_up_weights = make_up_weights}, options, out, error);
 }
 
 pumice_status pumice_model_load(const char *path, const pumice_load_options *options,
@@ -59,7 +53,17 @@ pumice_status pumice_model_load_memory(const void *data, size_t bytes,
     PM_REQUIRE(error, out, "out");
     *out = NULL;
     PM_REQUIRE(error, data || bytes == 0, "data");
-    return load(NULL, data, bytes, false, options, out, error);
+    return load(&(pm_model_source){.data = data, .bytes = bytes}, options, out, error);
+}
+
+pumice_status pumice_model_load_descriptor(int descriptor, uint64_t offset, uint64_t bytes,
+                                           const pumice_load_options *options, pumice_model **out,
+                                           pumice_error *error)
+{
+    PM_REQUIRE(error, out, "out");
+    *out = NULL;
+    pm_model_source source = {.descriptor = &descriptor, .offset = offset, .length = bytes};
+    return load(&source, options, out, error);
 }
 
 pumice_model *pm_model_retain(pumice_model *model)

@@ -183,16 +183,18 @@ pumice_status pm_session_derive(const pumice_session *like, bool reference, cons
     return PUMICE_OK;
 }
 
-void pumice_session_free(pumice_session *session)
+void pumice_session_trim(pumice_session *session)
 {
     if (!session)
         return;
     pumice_device *device = session->device;
     pm_plans_release(&session->plans);
+    session->plans = pm_plans_make(&device->allocator);
     if (session->gpu_workspace)
         session->gpu->calls->free_workspace(session->gpu_workspace);
     if (session->cpu_workspace)
         device->cpu->calls->free_workspace(session->cpu_workspace);
+    session->gpu_workspace = session->cpu_workspace = NULL;
 
     for (size_t depth = 0; depth < PM_COUNT(session->levels); depth++) {
         pm_cells_release(&session->levels[depth].cells);
@@ -201,6 +203,18 @@ void pumice_session_free(pumice_session *session)
     }
     pm_cells_release(&session->unread_results);
     pm_release(&device->allocator, session->scratch);
+    session->scratch = NULL;
+    session->scratch_bytes = 0;
+}
+
+void pumice_session_free(pumice_session *session)
+{
+    if (!session)
+        return;
+    if (session->background.started)
+        pumice_session_wait(session, NULL);
+    pumice_session_trim(session);
+    pumice_device *device = session->device;
     pm_arena_release(&session->arena);
     pumice_model_free(session->model);
     pm_release(&device->allocator, session);

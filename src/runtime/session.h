@@ -3,6 +3,7 @@
 #define PUMICE_RUNTIME_SESSION_H
 
 #include "formats/reader.h"
+#include "runtime/background.h"
 #include "runtime/device.h"
 #include "runtime/model_handle.h"
 #include "runtime/plan.h"
@@ -36,6 +37,8 @@ struct pumice_session {
     pm_cells unread_results;
     void *scratch; // for host functions
     size_t scratch_bytes;
+
+    pm_background background;
 };
 
 typedef struct pm_run {

@@ -43,6 +43,10 @@ static pumice_status grow_resident(pumice_tensor *tensor, size_t bytes, pumice_e
 {
     if (bytes <= tensor->resident_capacity)
         return PUMICE_OK;
+    if (tensor->callers_resident)
+        return pm_fail(err, PUMICE_INVALID_ARGUMENT,
+                       "a tensor needs %zu bytes, but its range of a buffer has %zu", bytes,
+                       tensor->resident_capacity);
     const pm_backend_calls *calls = tensor->gpu->calls;
     size_t capacity = grown_capacity(tensor->resident_capacity, bytes);
     pm_resident *fresh;
@@ -185,9 +189,11 @@ pumice_status pm_cells_grow(pm_cells *cells, size_t count, pm_arena *arena, pumi
 
 void pm_cells_release(pm_cells *cells)
 {
-    for (size_t i = 0; i < cells->count; i++)
-        release_memory(cells->items[i]);
-    *cells = (pm_cells){0};
+    for (size_t i = 0; i < cells->count; i++) {
+        pumice_tensor *cell = cells->items[i];
+        release_memory(cell);
+        *cell = (pumice_tensor){.allocator = cell->allocator};
+    }
 }
 
 size_t pm_operand_cells(const pumice_tensor *first)

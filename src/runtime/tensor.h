@@ -15,9 +15,10 @@ struct pumice_tensor {
 
     pm_port memory;
     size_t host_capacity, resident_capacity;
-    bool callers_memory; // `memory.host` is not ours, and cannot grow
-    bool stays_put;      // a caller's tensor never moves between the host and the device
-    bool claimed;        // as an output of the run in progress
+    bool callers_memory;   // `memory.host` is not ours, and cannot grow
+    bool callers_resident; // nor can `memory.resident`, which stands for the caller's buffer
+    bool stays_put;        // a caller's tensor never moves between the host and the device
+    bool claimed;          // as an output of the run in progress
 
     pumice_allocator allocator;
     pm_backend *gpu;       // of the resident that it has or borrows
@@ -56,7 +57,7 @@ typedef PM_LIST(pumice_tensor *) pm_cells;
 // Adds cells, made in `arena`, until there are at least `count`.
 pumice_status pm_cells_grow(pm_cells *cells, size_t count, pm_arena *arena, pumice_error *err);
 
-// Frees their memory. The cells themselves go with their arena.
+// Frees their memory, and leaves them empty. The cells themselves go with their arena.
 void pm_cells_release(pm_cells *cells);
 
 // How many cells spell the operand that starts with this one.

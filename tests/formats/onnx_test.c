@@ -233,7 +233,8 @@ static pm_bytes external_model(const char *location, const char *offset)
 static pumice_status load_external(const pumice_allocator *allocator, void *path)
 {
     pm_model model;
-    PM_TRY(pm_model_load(&model, path, NULL, false, allocator, NULL));
+    PM_TRY(pm_model_load(&model, &(pm_model_source){path},
+                         &(pumice_load_options){.allocator = allocator}, NULL));
     assert_memory_equal(model.graph.weights[0].array.data, "bcde", 4);
     pm_model_release(&model);
     return PUMICE_OK;
@@ -264,7 +265,7 @@ static void external_data_stays_within_the_folder(void **state)
         put(state, "model/model.onnx", external_model(cases[i][0], cases[i][1]));
         pm_model model;
         pumice_error err = {0};
-        pm_model_load(&model, path.text, NULL, false, NULL, &err);
+        pm_model_load(&model, &(pm_model_source){path.text}, &(pumice_load_options){0}, &err);
         assert_contains(err.message, cases[i][2]);
     }
     assert_refused(external_model("data", "1"), PUMICE_INVALID_ARGUMENT, "no folder");

@@ -117,11 +117,3 @@ const pumice_attribute *pumice_use_attribute(const pumice_use_info *use, const c
     }
     return NULL;
 }
-
-pumice_status pm_adopt_failure(pumice_status status, pumice_error *theirs, pumice_error *err)
-{
-    if (status == PUMICE_OK)
-        return status;
-    theirs->message[sizeof theirs->message - 1] = '\0';
-    return pm_fail(err, status, "%s", *theirs->message ? theirs->message : "the operator failed");
-}

@@ -29,7 +29,4 @@ pumice_status pm_show_attributes(pm_arena *arena, const pm_attribute *attributes
 pumice_status pm_show_array(pm_arena *arena, const pm_array *array, pumice_type type,
                             pumice_array *shown, pumice_error *err);
 
-// Turns what the application's function returned and wrote into a failure of ours.
-pumice_status pm_adopt_failure(pumice_status status, pumice_error *theirs, pumice_error *err);
-
 #endif
