@@ -41,6 +41,7 @@ typedef enum pumice_status {
     PUMICE_LIMIT_EXCEEDED = 6, /**< Past a stated limit of size or nesting. */
     PUMICE_DEVICE_ERROR = 7,   /**< No such device, or its driver failed. */
     PUMICE_DEVICE_LOST = 8,    /**< Free the device and its sessions, and open it again. */
+    PUMICE_CANCELLED = 9,      /**< By the session's `cancelled` option. */
 } pumice_status;
 
 typedef struct pumice_error {
@@ -295,6 +296,11 @@ typedef struct pumice_session_options {
     /** The application's own operators: see custom.h. */
     const struct pumice_operator *operators;
     size_t operator_count;
+    /** Asked on the running thread before each program and each iteration of a loop. Any answer
+     *  but zero ends the run with PUMICE_CANCELLED. It may read a flag or a clock, but must not
+     *  use the session. */
+    int (*cancelled)(void *user);
+    void *cancelled_user;
 } pumice_session_options;
 
 #define PUMICE_SESSION_OPTIONS(...)                         \

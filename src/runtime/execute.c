@@ -199,6 +199,14 @@ static pumice_status run_ending(pm_call *call, const pm_segment *segment)
 
 /* ---- Segments ---- */
 
+static pumice_status check_cancelled(const pm_run *run)
+{
+    const pumice_session *session = run->session;
+    if (session->cancelled && session->cancelled(session->cancelled_user))
+        return pm_fail(run->err, PUMICE_CANCELLED, "the run was cancelled");
+    return PUMICE_OK;
+}
+
 pumice_status pm_run_segment(pm_call *call, pm_segment *segment)
 {
     pumice_session *session = call->run->session;
@@ -215,8 +223,12 @@ pumice_status pm_run_segment(pm_call *call, pm_segment *segment)
         const pm_constant_cell *constant = &segment->constants.items[i];
         PM_TRY(pm_tensor_assign(pm_cell(call, constant->cell), &constant->array, err));
     }
-    for (size_t i = 0; i < segment->launches.count; i++)
+    for (size_t i = 0; i < segment->launches.count; i++) {
+        PM_TRY(check_cancelled(call->run));
         PM_TRY(run_launch(call, segment->launches.items[i]));
+    }
+    if (segment->launches.count == 0)
+        PM_TRY(check_cancelled(call->run));
 
     segment->running = true;
     pumice_status status = run_ending(call, segment);

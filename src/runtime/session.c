@@ -128,6 +128,8 @@ static pumice_status configure(pm_arena *scratch, pumice_session *session,
         .model = model,
         .forced_variant = device->modes.forced_variant,
     };
+    session->cancelled = options->cancelled;
+    session->cancelled_user = options->cancelled_user;
     session->reference = device->modes.reference;
     session->fixed_shapes = has_fixed_shapes(&model->graph);
     session->settled = device->choice != PM_CHOOSE_AUTO;
@@ -176,6 +178,8 @@ pumice_status pm_session_derive(const pumice_session *like, bool reference, cons
     session->precision = like->precision;
     session->compile = like->compile;
     session->inventory = like->inventory;
+    session->cancelled = like->cancelled;
+    session->cancelled_user = like->cancelled_user;
     session->reference = reference || like->reference;
     session->fixed_shapes = like->fixed_shapes;
     session->settled = true;

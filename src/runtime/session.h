@@ -24,6 +24,8 @@ struct pumice_session {
     pumice_precision precision;
     pm_compile_options compile;
     pm_inventory inventory;
+    int (*cancelled)(void *user);
+    void *cancelled_user;
     bool reference;
     bool fixed_shapes;
 
