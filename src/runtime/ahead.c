@@ -63,13 +63,14 @@ static void keep_guess(pumice_session *session, guess *g)
     pm_arena_release(&g->arena);
 }
 
-// Tuning needs the GPU to itself, and the CPU's programs are not compiled side by side.
+// Tuning needs the GPU to itself, and the CPU's programs are not compiled side by side. The
+// application's own operators are called only on its thread.
 static size_t runs_to_plan(const pm_call *call)
 {
     const pumice_session *session = call->run->session;
     const pm_trend *trend = &session->plans.trend;
     if (!session->gpu_workspace || session->compile.tuning != PUMICE_TUNING_OFF ||
-        call->specialise || trend->futile)
+        session->inventory.has_custom_nodes || call->specialise || trend->futile)
         return 0;
     int64_t threads = (int64_t)pm_pool_threads(session->device->pool);
     return (size_t)pm_min(pm_min(threads, MOST_AHEAD), (int64_t)trend->streak * AHEAD_PER_REPEAT);

@@ -83,6 +83,7 @@ static bool visit_node(visitor *v, const pm_model_graph *graph, const pm_model_n
     if (node->function)
         return visit_function(v, node->function);
     meaning->op = pm_find_custom(&v->custom, node);
+    v->inventory->has_custom_nodes |= meaning->op != NULL;
     if (meaning->op)
         return true;
     meaning->control = pm_find_control(node);

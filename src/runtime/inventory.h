@@ -15,6 +15,7 @@ typedef struct pm_meaning {
 typedef struct pm_inventory {
     pm_table meanings; // by graph
     uint64_t weight_bytes;
+    bool has_custom_nodes;
 } pm_inventory;
 
 // Visits the main graph with the subgraphs and functions that it reaches. If they have operators
