@@ -121,6 +121,11 @@ PUMICE_API pumice_status pumice_device_list(void (*visit)(void *user,
                                                           const pumice_device_info *info),
                                             void *user, pumice_error *error);
 
+typedef enum pumice_log_level {
+    PUMICE_LOG_WARNING = 0, /**< It works, but slower than it could. */
+    PUMICE_LOG_INFO = 1,
+} pumice_log_level;
+
 typedef struct pumice_device_options {
     size_t size; /**< Set by PUMICE_DEVICE_OPTIONS. */
     /** "cpu", "vulkan" (the best Vulkan device, a software one included), "vulkan:N", or the
@@ -132,6 +137,10 @@ typedef struct pumice_device_options {
     const char *cache_directory;
     const pumice_allocator *allocator; /**< Copied. Default: malloc. */
     size_t threads;                    /**< Default: the processors that this process may use. */
+    /** Hears of what is no failure, a line at a time. It may be called from any thread, until the
+     *  device and its sessions are freed, and must not call pumice. */
+    void (*log)(void *user, pumice_log_level level, const char *message);
+    void *log_user;
 } pumice_device_options;
 
 #define PUMICE_DEVICE_OPTIONS(...)                         \

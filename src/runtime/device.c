@@ -78,6 +78,8 @@ static pumice_status open_vulkan(pumice_device *device, pumice_error *err)
         .allocator = &device->allocator,
         .cache_directory = device->cache_directory,
         .pool = device->pool,
+        .logger = device->logger,
+        .lent = device->lent,
         .matrices = modes->matrices == PUMICE_MATRICES_OFF   ? PM_VK_MATRICES_OFF
                     : modes->matrices == PUMICE_MATRICES_KHR ? PM_VK_MATRICES_KHR
                                                              : PM_VK_MATRICES_ALL,
@@ -111,14 +113,31 @@ static pumice_status list_vulkan(device_visitor *visit, void *user, pumice_error
 
 #endif
 
+static void log_opening(const pumice_device *device, const pumice_device_info *info)
+{
+    pm_log(&device->logger, PUMICE_LOG_INFO, "opened %s: %s%s%s, with %s matrix kernels", info->id,
+           info->name, *info->driver ? ", " : "", info->driver, info->matrix_tier);
+}
+
+static pumice_status seek_gpu(pumice_device *device, pumice_error *err)
+{
+    pumice_error failure;
+    pumice_status status = open_vulkan(device, &failure);
+    if (status == PUMICE_OK)
+        log_opening(device, &device->gpu->info);
+    else if (device->choice == PM_CHOOSE_AUTO && status != PUMICE_OUT_OF_MEMORY)
+        pm_log(&device->logger, PUMICE_LOG_WARNING, "using the CPU: %s", failure.message);
+    else
+        return pm_fail(err, status, "%s", failure.message);
+    return PUMICE_OK;
+}
+
 pumice_status pm_device_gpu(pumice_device *device, pm_backend **gpu, pumice_error *err)
 {
     pumice_status status = PUMICE_OK;
     pm_mutex_lock(&device->lock);
     if (device->choice != PM_CHOOSE_CPU && !device->sought_gpu) {
-        status = open_vulkan(device, err);
-        if (device->choice == PM_CHOOSE_AUTO && status != PUMICE_OUT_OF_MEMORY)
-            status = PUMICE_OK;
+        status = seek_gpu(device, err);
         device->sought_gpu = status == PUMICE_OK;
     }
     *gpu = device->gpu;
@@ -185,13 +204,14 @@ static pumice_status find_cache(pumice_device *device, const char *given, pumice
 static pumice_status start(pumice_device *device, const pumice_device_options *options,
                            pumice_error *err)
 {
-    PM_TRY(parse_id(device, options->id, err));
+    PM_TRY(parse_id(device, device->lent ? "vulkan" : options->id, err));
     if (device->modes.reference)
         device->choice = PM_CHOOSE_CPU;
 
     PM_TRY(pm_pool_create(&device->allocator, options->threads, &device->pool, err));
     pm_cpu_options cpu = {.allocator = &device->allocator, .pool = device->pool};
     PM_TRY(pm_cpu_open(&cpu, &device->cpu, err));
+    log_opening(device, &device->cpu->info);
     if (device->choice == PM_CHOOSE_CPU)
         return PUMICE_OK;
 
@@ -200,9 +220,9 @@ static pumice_status start(pumice_device *device, const pumice_device_options *o
     return device->choice == PM_CHOOSE_VULKAN ? pm_device_gpu(device, &gpu, err) : PUMICE_OK;
 }
 
-pumice_status pumice_device_open_in_modes(const pumice_device_options *options,
-                                          const pumice_test_modes *modes, pumice_device **out,
-                                          pumice_error *error)
+pumice_status pm_device_open(const pumice_device_options *options, const pumice_test_modes *modes,
+                             const struct pumice_vulkan_options *lent, pumice_device **out,
+                             pumice_error *error)
 {
     PM_REQUIRE(error, out, "out");
     *out = NULL;
@@ -218,6 +238,8 @@ pumice_status pumice_device_open_in_modes(const pumice_device_options *options,
         .references = 1,
         .callers_allocator = allocator,
         .allocator = {allocate_counted, release_counted, device},
+        .logger = {own.log, own.log_user},
+        .lent = lent,
         .modes = modes ? *modes : (pumice_test_modes){0},
     };
     device->arena = pm_arena_make(&device->allocator);
@@ -228,6 +250,7 @@ pumice_status pumice_device_open_in_modes(const pumice_device_options *options,
         return status;
     }
     status = start(device, &own, error);
+    device->lent = NULL;
     if (status == PUMICE_OK)
         *out = device;
     else
@@ -235,10 +258,17 @@ pumice_status pumice_device_open_in_modes(const pumice_device_options *options,
     return status;
 }
 
+pumice_status pumice_device_open_in_modes(const pumice_device_options *options,
+                                          const pumice_test_modes *modes, pumice_device **out,
+                                          pumice_error *error)
+{
+    return pm_device_open(options, modes, NULL, out, error);
+}
+
 pumice_status pumice_device_open(const pumice_device_options *options, pumice_device **out,
                                  pumice_error *error)
 {
-    return pumice_device_open_in_modes(options, NULL, out, error);
+    return pm_device_open(options, NULL, NULL, out, error);
 }
 
 pumice_device *pm_device_retain(pumice_device *device)

@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "base/log.h"
 #include "base/threads.h"
 #include "passes/backend.h"
 #include "pumice/diagnostics.h"
@@ -25,11 +26,14 @@ struct pumice_device {
     pumice_allocator callers_allocator;
     pumice_allocator allocator; // the same, counted; it lives with the device
     pm_arena arena;
+    pm_logger logger;
 
     pm_device_choice choice;
     int vulkan_index; // -1 for the best
     const char *cache_directory;
     pumice_test_modes modes;
+    const struct pumice_vulkan_options
+        *lent; // while it is being opened on the application's device
 
     pm_pool *pool;
     pm_backend *cpu;
@@ -41,6 +45,11 @@ struct pumice_device {
 
     atomic_uint_least64_t host_allocations, host_bytes, plans_made, planning_nanoseconds;
 };
+
+// What the public calls that open a device share. `modes` and `lent` may be NULL.
+pumice_status pm_device_open(const pumice_device_options *options, const pumice_test_modes *modes,
+                             const struct pumice_vulkan_options *lent, pumice_device **out,
+                             pumice_error *error);
 
 // Undone by pumice_device_free.
 pumice_device *pm_device_retain(pumice_device *device);

@@ -95,6 +95,13 @@ static pumice_status create_resident(pm_backend *backend, size_t bytes, pm_resid
     return pm_vk_resident_create((pm_vk_device *)backend, bytes, out, err);
 }
 
+static void free_resident(pm_resident *resident)
+{
+    if (resident && !resident->slice->block)
+        resident->slice = NULL; // it is the application's
+    pm_vk_resident_free(resident);
+}
+
 static pumice_status read_resident(pm_resident *resident, void *data, size_t bytes,
                                    pumice_error *err)
 {
@@ -120,7 +127,7 @@ static const pm_backend_calls calls = {
     .free_executable = pm_vk_executable_free,
     .run = run,
     .create_resident = create_resident,
-    .free_resident = pm_vk_resident_free,
+    .free_resident = free_resident,
     .read_resident = read_resident,
     .write_resident = write_resident,
 };

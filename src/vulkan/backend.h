@@ -2,6 +2,7 @@
 #ifndef PUMICE_VULKAN_BACKEND_H
 #define PUMICE_VULKAN_BACKEND_H
 
+#include "base/log.h"
 #include "base/platform.h"
 #include "base/threads.h"
 #include "passes/backend.h"
@@ -62,6 +63,9 @@ typedef struct pm_vk_options {
     void (*dump)(void *user, const pm_vk_dump *dump);
     void *dump_user;
     pm_vk_testing testing;
+    pm_logger logger;
+    // The application's device, in place of `index`; NULL to make one. It is used only to open.
+    const struct pumice_vulkan_options *lent;
 } pm_vk_options;
 
 // Fails with PUMICE_DEVICE_ERROR when there is no such device. Close it through its `calls`.

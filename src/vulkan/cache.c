@@ -48,6 +48,8 @@ const void *pm_vk_cache_read(const pm_vk_cache *cache, pm_arena *arena, const ch
         if (pm_key_equal(stored, checksum(cache, kind, key, data, *bytes)))
             copy = pm_arena_copy(arena, data, *bytes);
     }
+    if (!copy)
+        pm_log(&cache->logger, PUMICE_LOG_WARNING, "the cache's file %s is unusable", path);
     pm_unmap_file(&file);
     return copy;
 }
@@ -58,11 +60,14 @@ void pm_vk_cache_write(const pm_vk_cache *cache, pm_arena *scratch, const char *
     const char *folder = owner_folder(cache, scratch);
     const char *path = record_path(scratch, folder, kind, key);
     char *file = path ? PM_NEW(scratch, char, sizeof(pm_key) + bytes) : NULL;
-    if (!file || pm_make_folders(folder, NULL) != PUMICE_OK)
+    if (!file)
         return;
 
     pm_key sum = checksum(cache, kind, key, data, bytes);
     memcpy(file, &sum, sizeof sum);
     memcpy(file + sizeof sum, data, bytes);
-    (void)pm_write_file(path, file, sizeof sum + bytes, NULL);
+    pumice_error failure;
+    if (pm_make_folders(folder, &failure) != PUMICE_OK ||
+        pm_write_file(path, file, sizeof sum + bytes, &failure) != PUMICE_OK)
+        pm_log(&cache->logger, PUMICE_LOG_WARNING, "nothing is cached: %s", failure.message);
 }

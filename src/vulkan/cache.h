@@ -6,10 +6,12 @@
 
 #include "base/arena.h"
 #include "base/hash.h"
+#include "base/log.h"
 
 typedef struct pm_vk_cache {
     const char *folder; // NULL keeps nothing
     pm_key owner;       // the device, its driver and all else that a record is only valid for
+    pm_logger logger;
 } pm_vk_cache;
 
 // `kind` is the file's extension. The data lives in `arena`; NULL if absent, damaged or foreign.

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "pumice/vulkan.h"
 
 // Changes with the layout of any record in the cache.
 static const uint64_t cache_format = 1;
@@ -33,6 +34,10 @@ static pm_key cache_owner(const pm_vk_device *device)
         properties->deviceID,
         properties->driverVersion,
         device->options.testing.clamp,
+        // An application's device may have fewer features than ours.
+        device->caps.half_storage,
+        device->caps.half_arithmetic,
+        device->caps.subgroup_size,
     };
     const pumice_device_info *info = &device->physical->info;
     pm_key key = pm_hash((pm_key){0}, facts, sizeof facts);
@@ -65,14 +70,30 @@ static pumice_status create_logical_device(pm_vk_device *device, pumice_error *e
     device->handle = handle;
     PM_TRY(pm_vk_load_device(vk, handle, err));
     vk->GetDeviceQueue(handle, physical->queue_family, 0, &device->queue);
+    return PUMICE_OK;
+}
 
+static pumice_status borrow_logical_device(pm_vk_device *device, const pumice_vulkan_options *lent,
+                                           pumice_error *err)
+{
+    device->lent = true;
+    device->handle = lent->device;
+    device->queue = lent->queue;
+    device->lock_queue = lent->lock_queue;
+    device->unlock_queue = lent->unlock_queue;
+    device->queue_user = lent->user;
+    return pm_vk_load_device(&device->instance.vk, device->handle, err);
+}
+
+static pumice_status create_sampler(pm_vk_device *device, pumice_error *err)
+{
     VkSamplerCreateInfo sampler = {
         .sType = VK_STRUCTURE_TYPE_SAMPLER_CREATE_INFO,
         .addressModeU = VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_EDGE,
         .addressModeV = VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_EDGE,
         .addressModeW = VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_EDGE,
     };
-    return PM_VK_CREATE(vk, err, CreateSampler, &device->sampler, handle, &sampler);
+    return PM_VK_CREATE(device->vk, err, CreateSampler, &device->sampler, device->handle, &sampler);
 }
 
 static pumice_status set_up(pm_vk_device *device, pumice_error *err)
@@ -80,11 +101,14 @@ static pumice_status set_up(pm_vk_device *device, pumice_error *err)
     const pm_vk_options *options = &device->options;
     for (; device->lock_count < PM_VK_LOCK_COUNT; device->lock_count++)
         PM_TRY(pm_mutex_init(&device->locks[device->lock_count], err));
-    PM_TRY(pm_vk_instance_open(&device->instance, &device->arena, &options->testing, err));
+    PM_TRY(pm_vk_instance_open(&device->instance, &device->arena, options, err));
     device->vk = &device->instance.vk;
     PM_TRY(
         pm_vk_choose_physical(&device->arena, &device->instance, options, &device->physical, err));
-    PM_TRY(create_logical_device(device, err));
+    PM_TRY(options->lent ? borrow_logical_device(device, options->lent, err)
+                         : create_logical_device(device, err));
+    device->options.lent = NULL;
+    PM_TRY(create_sampler(device, err));
 
     pumice_device_kind kind = device->physical->info.kind;
     device->backend.info = device->physical->info;
@@ -93,6 +117,7 @@ static pumice_status set_up(pm_vk_device *device, pumice_error *err)
                       (kind == PUMICE_DEVICE_INTEGRATED_GPU || kind == PUMICE_DEVICE_SOFTWARE_GPU);
     device->submission_work = submission_work(device);
 
+    device->cache.logger = options->logger;
     device->cache.owner = cache_owner(device);
     if (options->cache_directory && options->cache_directory[0]) {
         device->cache.folder = pm_arena_printf(&device->arena, "%s", options->cache_directory);
@@ -137,7 +162,7 @@ void pm_vk_device_free(pm_vk_device *device)
     if (device->vk) {
         if (device->sampler)
             device->vk->DestroySampler(device->handle, device->sampler, NULL);
-        if (device->vk->DestroyDevice)
+        if (device->vk->DestroyDevice && !device->lent)
             device->vk->DestroyDevice(device->handle, NULL);
         pm_vk_instance_close(&device->instance);
     }
@@ -154,9 +179,13 @@ void pm_vk_device_free(pm_vk_device *device)
 void pm_vk_lock_queue(pm_vk_device *device)
 {
     pm_mutex_lock(&device->locks[PM_VK_LOCK_QUEUE]);
+    if (device->lock_queue)
+        device->lock_queue(device->queue_user);
 }
 
 void pm_vk_unlock_queue(pm_vk_device *device)
 {
+    if (device->unlock_queue)
+        device->unlock_queue(device->queue_user);
     pm_mutex_unlock(&device->locks[PM_VK_LOCK_QUEUE]);
 }

@@ -31,6 +31,10 @@ typedef struct pm_vk_device {
     VkSampler sampler;
     atomic_bool lost;
 
+    bool lent; // the handle and the queue are the application's, which may have a lock of its own
+    void (*lock_queue)(void *user), (*unlock_queue)(void *user);
+    void *queue_user;
+
     bool unified;           // the host's memory is as near to the device as any
     double submission_work; // the most pm_vk_work that one submission should hold
 

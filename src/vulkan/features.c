@@ -5,6 +5,7 @@
 
 #include "base/integers.h"
 #include "vulkan/compiler.h"
+#include "vulkan/lent.h"
 
 // What is known of a device while its features are chosen.
 typedef struct query {
@@ -47,7 +48,8 @@ static bool offers(const query *q, const char *extension)
 
 static bool enable(pm_vk_features *f, const query *q, const char *extension)
 {
-    if (!offers(q, extension))
+    const pumice_vulkan_options *lent = q->options->lent;
+    if (!offers(q, extension) || (lent && !pm_vk_was_enabled(lent->created_with, extension)))
         return false;
     f->extensions[f->extension_count++] = extension;
     return true;
@@ -168,7 +170,10 @@ static void choose_features(pm_vk_features *f, const query *q)
 #endif
     if (enable(f, q, VK_EXT_PIPELINE_ROBUSTNESS_EXTENSION_NAME))
         CHAIN(f->core, f->robustness, PIPELINE_ROBUSTNESS_FEATURES_EXT);
-    q->instance->vk.GetPhysicalDeviceFeatures2(q->device, &f->core);
+    if (q->options->lent)
+        pm_vk_read_enabled(f, q->options->lent->created_with);
+    else
+        q->instance->vk.GetPhysicalDeviceFeatures2(q->device, &f->core);
 
     // Robustness would slow every access.
     f->core.features = (VkPhysicalDeviceFeatures){.shaderInt16 = f->core.features.shaderInt16};

@@ -28,7 +28,7 @@ typedef struct pm_vk_features {
 #endif
 } pm_vk_features;
 
-// `features` starts zeroed. Of `options`, it reads `matrices` and `testing.clamp`.
+// `features` starts zeroed. Of `options`, it reads `matrices`, `lent` and `testing.clamp`.
 pumice_status pm_vk_query_features(pm_vk_features *features, pm_arena *scratch,
                                    const pm_vk_instance *instance, VkPhysicalDevice device,
                                    const pm_vk_options *options, pumice_error *err);

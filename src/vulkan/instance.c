@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/integers.h"
+#include "pumice/vulkan.h"
 
 static const char *const validation_layer = "VK_LAYER_KHRONOS_validation";
 
@@ -140,12 +141,25 @@ static pumice_status create_instance(pm_vk_instance *instance, pm_arena *scratch
     return testing->validate ? listen_to_validation(instance, err) : PUMICE_OK;
 }
 
+static pumice_status borrow_instance(pm_vk_instance *instance, const pumice_vulkan_options *lent,
+                                     pumice_error *err)
+{
+    instance->lent = true;
+    instance->handle = lent->instance;
+    instance->version = (uint32_t)pm_min(lent->api_version, VK_API_VERSION_1_3);
+    instance->vk.GetInstanceProcAddr = lent->get_instance_proc_addr;
+    PM_TRY(pm_vk_loader_open(&instance->vk, err));
+    return pm_vk_load_instance(&instance->vk, instance->handle, err);
+}
+
 pumice_status pm_vk_instance_open(pm_vk_instance *instance, pm_arena *scratch,
-                                  const pm_vk_testing *testing, pumice_error *err)
+                                  const pm_vk_options *options, pumice_error *err)
 {
     PM_TRY(pm_mutex_init(&instance->lock, err));
-    instance->vk.intercept = testing->intercept;
-    pumice_status status = create_instance(instance, scratch, testing, err);
+    instance->vk.intercept = options->testing.intercept;
+    pumice_status status = options->lent
+                               ? borrow_instance(instance, options->lent, err)
+                               : create_instance(instance, scratch, &options->testing, err);
     if (status != PUMICE_OK)
         pm_vk_instance_close(instance);
     return status;
@@ -160,7 +174,7 @@ void pm_vk_instance_close(pm_vk_instance *instance)
                 vk, instance->handle, "vkDestroyDebugUtilsMessengerEXT");
         destroy(instance->handle, instance->messenger, NULL);
     }
-    if (vk->DestroyInstance)
+    if (vk->DestroyInstance && !instance->lent)
         vk->DestroyInstance(instance->handle, NULL);
     pm_vk_loader_close(vk);
     pm_mutex_destroy(&instance->lock);

@@ -18,6 +18,7 @@ bool pm_vk_has_extension(const pm_vk_extensions *extensions, const char *name);
 typedef struct pm_vk_instance {
     pm_vk_loader vk;
     VkInstance handle;
+    bool lent;        // by the application
     uint32_t version; // the highest that devices may be used at
 
     VkDebugUtilsMessengerEXT messenger; // null without validation
@@ -28,7 +29,7 @@ typedef struct pm_vk_instance {
 
 // `instance` starts zeroed. A failure leaves nothing to close.
 pumice_status pm_vk_instance_open(pm_vk_instance *instance, pm_arena *scratch,
-                                  const pm_vk_testing *testing, pumice_error *err);
+                                  const pm_vk_options *options, pumice_error *err);
 void pm_vk_instance_close(pm_vk_instance *instance);
 
 // Fails, once, if the validation layer has objected since the last call.

@@ -3,10 +3,7 @@
 #include <string.h>
 
 #include "base/integers.h"
-
-static const char *const library_names[] = {
-    "libvulkan.so.1", "libvulkan.so", "libvulkan.1.dylib", "libMoltenVK.dylib", "vulkan-1.dll",
-};
+#include "base/vulkan_library.h"
 
 static pm_function intercepted(const pm_vk_loader *vk, const char *name, pm_function function)
 {
@@ -49,14 +46,14 @@ static pumice_status check_complete(const source *from, pumice_error *err)
 
 pumice_status pm_vk_loader_open(pm_vk_loader *vk, pumice_error *err)
 {
-    for (size_t i = 0; i < PM_COUNT(library_names) && !vk->library; i++)
-        vk->library = pm_library_open(library_names[i]);
+    for (size_t i = 0; !vk->GetInstanceProcAddr && !vk->library && pm_vulkan_libraries[i]; i++)
+        vk->library = pm_library_open(pm_vulkan_libraries[i]);
     if (vk->library)
         vk->GetInstanceProcAddr =
             (PFN_vkGetInstanceProcAddr)pm_library_function(vk->library, "vkGetInstanceProcAddr");
     if (!vk->GetInstanceProcAddr)
         return pm_fail(err, PUMICE_DEVICE_ERROR, "no Vulkan loader (%s) is installed",
-                       library_names[0]);
+                       pm_vulkan_libraries[0]);
 
     source from = {.vk = vk};
     PM_VK_GLOBAL_FUNCTIONS(LOAD)

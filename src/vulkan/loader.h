@@ -100,7 +100,8 @@ typedef struct pm_vk_loader {
     PM_VK_DEVICE_FUNCTIONS(PM_VK_DECLARE)
 } pm_vk_loader;
 
-// Each step fills one group of functions in a loader that began zeroed, `intercept` apart.
+// Each step fills one group of functions in a loader that began zeroed, but for `intercept` and
+// maybe `GetInstanceProcAddr`.
 pumice_status pm_vk_loader_open(pm_vk_loader *vk, pumice_error *err);
 pumice_status pm_vk_load_instance(pm_vk_loader *vk, VkInstance instance, pumice_error *err);
 pumice_status pm_vk_load_device(pm_vk_loader *vk, VkDevice device, pumice_error *err);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/integers.h"
+#include "pumice/vulkan.h"
 
 typedef struct physical_list {
     pm_vk_physical *items;
@@ -34,12 +35,13 @@ static uint64_t largest_local_heap(const VkPhysicalDeviceMemoryProperties *memor
     return bytes;
 }
 
-static bool find_compute_queue(const pm_vk_loader *vk, pm_vk_physical *device)
+// Among the families from `first` on.
+static bool find_compute_queue(const pm_vk_loader *vk, pm_vk_physical *device, uint32_t first)
 {
     VkQueueFamilyProperties families[16];
     uint32_t count = PM_COUNT(families);
     vk->GetPhysicalDeviceQueueFamilyProperties(device->handle, &count, families);
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t i = first; i < count; i++) {
         if (families[i].queueFlags & VK_QUEUE_COMPUTE_BIT) {
             device->queue_family = i;
             device->timestamp_bits = families[i].timestampValidBits;
@@ -81,7 +83,8 @@ static pumice_status list_usable(pm_arena *arena, const pm_vk_instance *instance
         pm_vk_physical *device = &list->items[list->count];
         device->handle = handles[i];
         vk->GetPhysicalDeviceProperties(device->handle, &device->properties);
-        if (device->properties.apiVersion < VK_API_VERSION_1_1 || !find_compute_queue(vk, device))
+        if (device->properties.apiVersion < VK_API_VERSION_1_1 ||
+            !find_compute_queue(vk, device, 0))
             continue;
         PM_TRY(pm_vk_query_features(&device->features, arena, instance, handles[i], options, err));
         if (options->testing.clamp)
@@ -97,12 +100,32 @@ static bool is_better(const pumice_device_info *a, const pumice_device_info *b)
     return a->kind != b->kind ? a->kind < b->kind : a->memory_bytes > b->memory_bytes;
 }
 
+static pumice_status find_lent(const pm_vk_instance *instance, const physical_list *list,
+                               const pumice_vulkan_options *lent, const pm_vk_physical **out,
+                               pumice_error *err)
+{
+    for (pm_vk_physical *device = list->items; device < list->items + list->count; device++) {
+        if (device->handle != lent->physical_device)
+            continue;
+        if (!find_compute_queue(&instance->vk, device, lent->queue_family) ||
+            device->queue_family != lent->queue_family)
+            return pm_fail(err, PUMICE_INVALID_ARGUMENT, "queue family %u cannot compute",
+                           (unsigned)lent->queue_family);
+        *out = device;
+        return PUMICE_OK;
+    }
+    return pm_fail(err, PUMICE_INVALID_ARGUMENT,
+                   "the physical device is not one of the instance's with Vulkan 1.1");
+}
+
 pumice_status pm_vk_choose_physical(pm_arena *arena, const pm_vk_instance *instance,
                                     const pm_vk_options *options, const pm_vk_physical **out,
                                     pumice_error *err)
 {
     physical_list list = {0};
     PM_TRY(list_usable(arena, instance, options, &list, err));
+    if (options->lent)
+        return find_lent(instance, &list, options->lent, out, err);
     if (list.count == 0)
         return pm_fail(err, PUMICE_DEVICE_ERROR, "no device has Vulkan 1.1 and a compute queue");
     if (options->index >= (int)list.count)
@@ -130,7 +153,7 @@ pumice_status pm_vk_list(const pumice_allocator *allocator,
     physical_list list = {0};
     pumice_error failure;
 
-    pumice_status status = pm_vk_instance_open(&instance, &arena, &options.testing, &failure);
+    pumice_status status = pm_vk_instance_open(&instance, &arena, &options, &failure);
     if (status == PUMICE_OK) {
         status = list_usable(&arena, &instance, &options, &list, &failure);
         pm_vk_instance_close(&instance);

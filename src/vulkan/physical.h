@@ -15,7 +15,7 @@ typedef struct pm_vk_physical {
     pumice_device_info info;
 } pm_vk_physical;
 
-// Describes the device that `options->index` names, in `arena`.
+// Describes the device that `options` name, in `arena`.
 pumice_status pm_vk_choose_physical(pm_arena *arena, const pm_vk_instance *instance,
                                     const pm_vk_options *options, const pm_vk_physical **out,
                                     pumice_error *err);

@@ -3,6 +3,7 @@
 The interface may grow. To record what is new:  python tests/python/test_abi.py > tests/abi.txt
 """
 
+import os
 import re
 import subprocess
 import tempfile
@@ -13,6 +14,13 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 HEADERS = sorted((ROOT / "include" / "pumice").glob("*.h"))
 STABLE_HEADERS = [header for header in HEADERS if "UNSTABLE" not in header.read_text("utf-8")]
+
+
+def include_options():
+    """Ours, and where the build found Vulkan's headers."""
+    cache = Path(os.environ.get("PUMICE_BUILD", ROOT / "build"), "CMakeCache.txt")
+    found = re.findall(r"^VULKAN_INCLUDE_DIR:PATH=(.*)$", cache.read_text("utf-8"), flags=re.M)
+    return [f"-I{ROOT / 'include'}", *(f"-idirafter{folder}" for folder in found)]
 
 
 def code_of(headers):
@@ -57,7 +65,7 @@ def interface():
     prints = "".join(f'printf("{text} %ld\\n", (long)({number}));' for text, number in facts)
     with tempfile.TemporaryDirectory() as folder:
         source = f"{includes}#include <stdio.h>\nint main(void) {{ {prints} }}"
-        compiler = ["cc", "-I", ROOT / "include", "-x", "c", "-", "-o", f"{folder}/facts"]
+        compiler = ["cc", *include_options(), "-x", "c", "-", "-o", f"{folder}/facts"]
         subprocess.run(compiler, input=source, text=True, check=True)
         return lines + subprocess.check_output(f"{folder}/facts", text=True).splitlines()
 
@@ -93,7 +101,7 @@ def test_each_header_compiles_alone(header, compiler):
     if "++11" not in compiler:  # the macros use designated initialisers
         source += "pumice_device_options options = PUMICE_DEVICE_OPTIONS(.threads = 2);\n"
     warnings = ["-Wall", "-Wpedantic", "-Werror", "-fsyntax-only"]
-    line = [*compiler.split(), *warnings, "-I", ROOT / "include", "-"]
+    line = [*compiler.split(), *warnings, *include_options(), "-"]
     subprocess.run(line, input=source, text=True, check=True)
 
 
