@@ -30,6 +30,13 @@ target_link_libraries(pumice_objects PRIVATE pumice_internal)
 set_target_properties(pumice_objects PROPERTIES
                       POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 
+# Code that reads models and makes plans has no loops that repay the room that -O3 takes.
+if(CMAKE_C_COMPILER_ID MATCHES "GNU|Clang" AND NOT PUMICE_SANITIZE)
+    list(FILTER sources INCLUDE REGEX "^src/(formats|ir|ops|passes|runtime|vulkan)/")
+    list(FILTER sources EXCLUDE REGEX "^src/ir/(evaluate|operation|procedures|rows)")
+    set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+endif()
+
 set(pumice_dependencies Threads::Threads ${CMAKE_DL_LIBS} m)
 if(PUMICE_VULKAN)
     include(cmake/Vulkan.cmake)
