@@ -26,6 +26,7 @@ from .errors import (
     OutOfMemoryError,
     UnsupportedError,
 )
+from .frames import with_frames
 from .model import Model, ModelMetadata, NodeArg
 from .session import InferenceSession
 from .tensor import Tensor
@@ -66,4 +67,5 @@ __all__ = [
     "list_devices",
     "save_model",
     "set_default_logger_severity",
+    "with_frames",
 ]
