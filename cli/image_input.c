@@ -1,9 +1,13 @@
 #include "image_input.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+
+#include "pumice/builder.h"
+#include "pumice/frames.h"
 
 // The axes of a shape. Any before these three are batches.
 typedef struct cli_layout {
@@ -62,51 +66,130 @@ static extent scale_extent(extent size, double factor)
                     llround(fmax((double)size.height * factor, 1))};
 }
 
-static bool apply_options(cli_picture *picture, const image_options *options, pumice_error *error)
+// A picture is scaled to `resized`; then the part `kept`, from `left` and `top`, to `final`.
+typedef struct cli_geometry {
+    extent resized, kept, final;
+    int64_t left, top;
+} cli_geometry;
+
+static bool keep_centre(cli_geometry *g, extent size, pumice_error *error)
 {
-    extent resize = options->resize, crop = options->crop, size = picture->size;
-    if (resize.width && !resize.height)
+    if (size.width > g->kept.width || size.height > g->kept.height)
+        return fail(error, "cannot crop %" PRId64 "x%" PRId64 " from %" PRId64 "x%" PRId64,
+                    size.width, size.height, g->kept.width, g->kept.height);
+    g->left += (g->kept.width - size.width) / 2;
+    g->top += (g->kept.height - size.height) / 2;
+    g->kept = g->final = size;
+    return true;
+}
+
+static bool apply_options(cli_geometry *g, extent size, const image_options *options,
+                          pumice_error *error)
+{
+    extent resize = options->resize.width ? options->resize : size, crop = options->crop;
+    if (!resize.height)
         resize = scale_extent(size,
                               (double)resize.width / fmin((double)size.width, (double)size.height));
     if (!crop.height)
         crop.height = crop.width;
-    return (!resize.width || resize_picture(picture, resize, error)) &&
-           (!crop.width || crop_picture(picture, crop, error));
+    *g = (cli_geometry){resize, resize, resize};
+    return check_extent(resize, error) && (!crop.width || keep_centre(g, crop, error));
 }
 
 // Scales without distortion to `size`, where -1 leaves a side free, and cuts off what sticks out.
-static bool fit(cli_picture *picture, extent size, pumice_error *error)
+static bool fit(cli_geometry *g, extent size, pumice_error *error)
 {
-    double factor = fmax((double)size.width / (double)picture->size.width,
-                         (double)size.height / (double)picture->size.height);
+    double factor = fmax((double)size.width / (double)g->kept.width,
+                         (double)size.height / (double)g->kept.height);
     if (factor <= 0)
         return true;
-    extent scaled = scale_extent(picture->size, factor);
-    if (size.width < 0 || size.height < 0)
-        return resize_picture(picture,
-                              (extent){size.width < 0 ? scaled.width : size.width,
-                                       size.height < 0 ? scaled.height : size.height},
-                              error);
-    return crop_picture(picture, scale_extent(size, 1 / factor), error) &&
-           resize_picture(picture, size, error);
+    extent scaled = scale_extent(g->kept, factor);
+    if (size.width >= 0 && size.height >= 0 &&
+        !keep_centre(g, scale_extent(size, 1 / factor), error))
+        return false;
+    g->final = (extent){size.width < 0 ? scaled.width : size.width,
+                        size.height < 0 ? scaled.height : size.height};
+    return check_extent(g->final, error);
 }
 
-static void fill_tensor(pumice_tensor *tensor, cli_layout layout, const cli_picture *picture,
-                        const image_options *options)
+static bool make_identity(pumice_type type, const cli_shape *shape, pumice_model **out,
+                          pumice_error *error)
 {
-    size_t channels = (size_t)pumice_tensor_shape(tensor)[layout.channel];
-    size_t width = (size_t)picture->size.width, pixels = width * (size_t)picture->size.height;
-    bool planar = layout.channel < layout.y;
-    for (size_t i = 0, count = element_count(tensor); i < count; i++) {
-        size_t channel = (planar ? i / pixels : i) % channels;
-        size_t pixel = (planar ? i : i / channels) % pixels;
-        const unsigned char *rgb = pixel_at(picture, pixel % width, pixel / width);
-        double value = channels == 1
-                           ? (299 * rgb[0] + 587 * rgb[1] + 114 * rgb[2]) / 1000.0
-                           : rgb[options->channels == CHANNELS_BGR ? 2 - channel : channel];
-        set_element(tensor, i,
-                    (value - options->mean.values[channel]) * options->scale.values[channel]);
+    pumice_builder *builder;
+    if (pumice_builder_create(NULL, &builder, error) != PUMICE_OK)
+        return false;
+    pumice_value x = pumice_builder_input(builder, NULL, type, shape->dims, (int32_t)shape->rank);
+    pumice_builder_output(builder, NULL, x);
+    bool ok = pumice_builder_finish(builder, out, error) == PUMICE_OK;
+    pumice_builder_free(builder);
+    return ok;
+}
+
+// Replaces `*tensor` by what these steps make of it. They run as a model of their own, on the CPU,
+// so that what a command times and checks is the user's model alone.
+static bool transform(pumice_tensor **tensor, const pumice_frame_options *steps, pumice_type type,
+                      const cli_shape *shape, pumice_error *error)
+{
+    pumice_device_options cpu = PUMICE_DEVICE_OPTIONS(.id = "cpu");
+    pumice_model *identity = NULL, *model = NULL;
+    pumice_device *device = NULL;
+    pumice_session *session = NULL;
+    pumice_tensor *frame = *tensor;
+    *tensor = NULL;
+    bool ok = make_identity(type, shape, &identity, error) &&
+              pumice_model_with_frames(identity, steps, &model, error) == PUMICE_OK &&
+              pumice_device_open(&cpu, &device, error) == PUMICE_OK &&
+              pumice_session_create(device, model, NULL, &session, error) == PUMICE_OK &&
+              pumice_session_run(session, (const pumice_tensor *[]){frame}, 1, tensor, 1, error) ==
+                  PUMICE_OK;
+    pumice_tensor_free(frame);
+    pumice_session_free(session);
+    pumice_device_free(device);
+    pumice_model_free(model);
+    pumice_model_free(identity);
+    return ok;
+}
+
+// RGB bytes of this size.
+static bool make_frame(const cli_picture *picture, extent size, pumice_tensor **out,
+                       pumice_error *error)
+{
+    extent own = picture->size;
+    if (!create_tensor(PUMICE_UINT8, &(cli_shape){3, {own.height, own.width, 3}}, out, error))
+        return false;
+    unsigned char *rgb = pumice_tensor_data(*out);
+    for (int64_t y = 0; y < own.height; y++)
+        for (int64_t x = 0; x < own.width; x++, rgb += 3)
+            memcpy(rgb, pixel_at(picture, x, y), 3);
+    pumice_frame_options steps =
+        PUMICE_FRAME_OPTIONS(.filter = PUMICE_FILTER_ANTIALIAS, .layout = PUMICE_LAYOUT_NHWC);
+    return (size.width == own.width && size.height == own.height) ||
+           transform(out, &steps, PUMICE_UINT8, &(cli_shape){3, {size.height, size.width, 3}},
+                     error);
+}
+
+static bool make_input(pumice_tensor **frame, const cli_geometry *g, const image_options *options,
+                       cli_layout layout, pumice_type type, cli_shape shape, pumice_error *error)
+{
+    shape.dims[layout.x] = g->final.width;
+    shape.dims[layout.y] = g->final.height;
+    for (size_t axis = 0; axis < shape.rank; axis++)
+        if (shape.dims[axis] < 0)
+            shape.dims[axis] = axis == layout.channel ? 3 : 1;
+    float mean[3], scale[3];
+    for (size_t channel = 0; channel < COUNT(mean); channel++) {
+        mean[channel] = (float)options->mean.values[channel];
+        scale[channel] = (float)options->scale.values[channel];
     }
+    pumice_frame_options steps =
+        PUMICE_FRAME_OPTIONS(.region = {(int32_t)g->left, (int32_t)g->top, (int32_t)g->kept.width,
+                                        (int32_t)g->kept.height},
+                             .filter = PUMICE_FILTER_ANTIALIAS, .mean = mean, .scale = scale,
+                             .channels = options->channels == CHANNELS_BGR ? PUMICE_PIXELS_BGR
+                                                                           : PUMICE_PIXELS_RGB,
+                             .layout = layout.channel < layout.y ? PUMICE_LAYOUT_NCHW
+                                                                 : PUMICE_LAYOUT_NHWC);
+    return transform(frame, &steps, type, &shape, error);
 }
 
 bool decode_image_input(file_content content, image_options options, const pumice_model *model,
@@ -122,18 +205,12 @@ bool decode_image_input(file_content content, image_options options, const pumic
         return fail(error, "int8 cannot hold pixels from 0 to 255: give --mean, such as 128");
 
     cli_picture picture;
+    cli_geometry g = {0};
     bool ok = decode_picture(content, &picture, error) &&
-              apply_options(&picture, &options, error) &&
-              fit(&picture, (extent){wanted.dims[layout.x], wanted.dims[layout.y]}, error);
-    wanted.dims[layout.x] = picture.size.width;
-    wanted.dims[layout.y] = picture.size.height;
-    for (size_t axis = 0; axis < wanted.rank; axis++)
-        if (wanted.dims[axis] < 0)
-            wanted.dims[axis] = axis == layout.channel ? 3 : 1;
-
-    ok = ok && create_tensor(type, &wanted, out, error);
-    if (ok)
-        fill_tensor(*out, layout, &picture, &options);
+              apply_options(&g, picture.size, &options, error) &&
+              fit(&g, (extent){wanted.dims[layout.x], wanted.dims[layout.y]}, error) &&
+              make_frame(&picture, g.resized, out, error) &&
+              make_input(out, &g, &options, layout, type, wanted, error);
     free(picture.memory);
     return ok;
 }

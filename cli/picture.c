@@ -1,7 +1,6 @@
 #include "picture.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,11 +12,17 @@ enum {
     MAX_PIXELS = 1 << 28
 };
 
+bool check_extent(extent size, pumice_error *error)
+{
+    return (size.width >= 1 && size.height >= 1 && size.width <= MAX_PIXELS / size.height) ||
+           fail(error, "a picture must have 1 to %d pixels, not %" PRId64 "x%" PRId64, MAX_PIXELS,
+                size.width, size.height);
+}
+
 static bool make_picture(extent size, cli_picture *out, pumice_error *error)
 {
-    if (size.width < 1 || size.height < 1 || size.width > MAX_PIXELS / size.height)
-        return fail(error, "a picture must have 1 to %d pixels, not %" PRId64 "x%" PRId64,
-                    MAX_PIXELS, size.width, size.height);
+    if (!check_extent(size, error))
+        return false;
     *out = (cli_picture){allocate((size_t)(size.width * size.height), 3), .x_stride = 3,
                          .y_stride = size.width * 3, .size = size};
     return true;
@@ -157,54 +162,4 @@ bool decode_picture(file_content content, cli_picture *out, pumice_error *error)
 {
     *out = (cli_picture){0};
     return (starts_with(content, PNG_SIGNATURE) ? decode_png : decode_jpeg)(content, out, error);
-}
-
-bool crop_picture(cli_picture *picture, extent size, pumice_error *error)
-{
-    extent whole = picture->size;
-    if (size.width > whole.width || size.height > whole.height)
-        return fail(error, "cannot crop %" PRId64 "x%" PRId64 " from %" PRId64 "x%" PRId64,
-                    size.width, size.height, whole.width, whole.height);
-    picture->origin += (whole.width - size.width) / 2 * picture->x_stride +
-                       (whole.height - size.height) / 2 * picture->y_stride;
-    picture->size = size;
-    return true;
-}
-
-// The mean of row y around `centre`, weighted by a triangle that falls to zero at `reach`.
-static void sample_row(const cli_picture *from, int64_t y, double centre, double reach,
-                       unsigned char *pixel)
-{
-    int64_t first = (int64_t)fmax(centre - reach, 0);
-    int64_t end = (int64_t)fmin(centre + reach + 1, (double)from->size.width);
-    double sums[3] = {0}, total = 0;
-    for (int64_t x = first; x < end; x++) {
-        double weight = fmax(reach - fabs((double)x + 0.5 - centre), 0);
-        for (int channel = 0; channel < 3; channel++)
-            sums[channel] += weight * pixel_at(from, x, y)[channel];
-        total += weight;
-    }
-    for (int channel = 0; channel < 3; channel++)
-        pixel[channel] = (unsigned char)lround(sums[channel] / total);
-}
-
-static bool resize_rows_and_transpose(cli_picture *from, int64_t width, pumice_error *error)
-{
-    cli_picture to;
-    if (!make_picture((extent){width, from->size.height}, &to, error))
-        return false;
-    double step = (double)from->size.width / (double)width;
-    for (int64_t y = 0; y < to.size.height; y++)
-        for (int64_t x = 0; x < width; x++)
-            sample_row(from, y, ((double)x + 0.5) * step, fmax(step, 1), pixel_at(&to, x, y));
-    free(from->memory);
-    *from = to;
-    transpose(from);
-    return true;
-}
-
-bool resize_picture(cli_picture *picture, extent size, pumice_error *error)
-{
-    return resize_rows_and_transpose(picture, size.width, error) &&
-           resize_rows_and_transpose(picture, size.height, error);
 }

@@ -1,4 +1,4 @@
-// RGB pictures: decoded from PNG or JPEG, cropped and resized.
+// RGB pictures, decoded from PNG or JPEG.
 #ifndef CLI_PICTURE_H
 #define CLI_PICTURE_H
 
@@ -11,7 +11,7 @@ typedef struct extent {
     int64_t width, height;
 } extent;
 
-// A strided view of its own memory, so that turning and cropping copy nothing.
+// A strided view of its own memory, so that turning copies nothing.
 typedef struct cli_picture {
     unsigned char *memory; // The caller frees it, even after a failure.
     ptrdiff_t origin, x_stride, y_stride;
@@ -26,10 +26,7 @@ static inline unsigned char *pixel_at(const cli_picture *picture, int64_t x, int
 // Gives the picture as it is meant to be seen: upright, by its EXIF tag. Alpha is dropped.
 bool decode_picture(file_content content, cli_picture *out, pumice_error *error);
 
-// Keeps the centre.
-bool crop_picture(cli_picture *picture, extent size, pumice_error *error);
-
-// Bilinear; when it shrinks, the filter widens so that every pixel counts.
-bool resize_picture(cli_picture *picture, extent size, pumice_error *error);
+// Fails on a picture that is empty or too large.
+bool check_extent(extent size, pumice_error *error);
 
 #endif
