@@ -3,10 +3,6 @@
 
 find_package(Threads REQUIRED)
 
-# xxHash is used as a header alone. A copy lets a cross build take it without the host's others.
-find_path(XXHASH_INCLUDE_DIR xxhash.h PATHS /usr/include NO_CMAKE_FIND_ROOT_PATH REQUIRED)
-configure_file(${XXHASH_INCLUDE_DIR}/xxhash.h external/xxhash.h COPYONLY)
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c)
 list(FILTER sources EXCLUDE REGEX "^src/cpu/isa/")
 if(WIN32)
@@ -22,7 +18,6 @@ endif()
 add_library(pumice_internal INTERFACE)
 target_include_directories(pumice_internal INTERFACE ${PROJECT_SOURCE_DIR}/include
                            ${PROJECT_SOURCE_DIR}/src ${PROJECT_BINARY_DIR}/generated)
-target_include_directories(pumice_internal SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/external)
 target_compile_definitions(pumice_internal INTERFACE PM_VERSION="${PROJECT_VERSION}")
 
 add_library(pumice_objects OBJECT ${sources})
