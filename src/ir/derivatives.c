@@ -94,6 +94,18 @@ void pm_give_derivative(pm_builder *b, const pm_derivative *derivative, pm_value
     given->outputs = copy_of(b, outputs, derivative->output_count * sizeof(pm_value));
 }
 
+static void pass_on(pm_builder *b, const pm_backward *step)
+{
+    (void)b;
+    step->input_gradients[0] = step->output_gradients[0];
+}
+
+pm_value pm_differentiate_as(pm_builder *b, pm_value x, pm_value twin)
+{
+    pm_give_derivative(b, &(pm_derivative){pass_on, NULL, 0, &twin, 1, 1}, &x);
+    return x;
+}
+
 pm_value pm_stop_gradient(pm_builder *b, pm_value x)
 {
     pm_value same = pm_distinguish(b, x);

@@ -33,6 +33,10 @@ typedef struct pm_derivative {
 // It may replace an output by an equal value, so go on with what `outputs` holds afterwards.
 void pm_give_derivative(pm_builder *b, const pm_derivative *derivative, pm_value *outputs);
 
+// x, whose gradient is taken through `twin`: the same function in a form that is slower but safer.
+// Make the twin first. It is computed only for a gradient.
+pm_value pm_differentiate_as(pm_builder *b, pm_value x, pm_value twin);
+
 // A value equal to x that no gradient passes through.
 pm_value pm_stop_gradient(pm_builder *b, pm_value x);
 

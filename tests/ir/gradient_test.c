@@ -453,6 +453,9 @@ static void corners_and_dead_branches(void **state)
     pm_value positive = pm_with_left(b, PM_OP_LESS, 0, x);
     pm_value root = pm_select(b, positive, pm_unary(b, PM_OP_SQRT, x), x);
     expect_gradient(&t, root, (const float[]){1, 0.25f, 0.25f, 1});
+    pm_value length = pm_unary(b, PM_OP_SQRT, pm_mul(b, x, x));
+    expect_gradient(&t, length, (const float[]){0, 1, 1, -1});
+    expect_gradient(&t, pm_differentiate_as(b, length, x), (const float[]){1, 1, 1, 1});
     pm_arena_release(&t.arena);
 }
 

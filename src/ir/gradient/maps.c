@@ -87,8 +87,8 @@ static pm_value slope_of(pm_builder *b, pm_value y, int k)
     const double two_over_root_pi = 1.1283791670955126;
     pm_value x = y->sources[k];
     switch (y->op) {
-    case PM_OP_SQRT:
-        return pm_with_left(b, PM_OP_DIV, 0.5, y);
+    case PM_OP_SQRT: // flat at 0, or the length of a zero vector would give NaN
+        return unless(b, is_zero(b, y), pm_with_left(b, PM_OP_DIV, 0.5, y));
     case PM_OP_EXP:
         return y;
     case PM_OP_LOG:
