@@ -67,8 +67,9 @@ def draw_textured(
 ) -> pumice.Value:
     """A mesh in clip space on black, [N, side, side, C]. `uv` is [T, 3, 2]."""
     op = partial(b.op, domain="pumice")
+    indices = b.constant(triangles)
     cover, weights, _, slopes = b.node(
-        "Rasterise", positions, triangles, outputs=4, domain="pumice", height=side, width=side
+        "Rasterise", positions, indices, outputs=4, domain="pumice", height=side, width=side
     )
     # Coordinates jump at a seam, so every corner has its own.
     corners = b.constant(uv.reshape(-1, 2)), b.constant(np.arange(uv.size // 2).reshape(-1, 3))
@@ -76,7 +77,7 @@ def draw_textured(
     point_slopes = op("Interpolate", *corners, cover, slopes) if mipmaps else None
     colours = op("Texture", texture, points, point_slopes)
     image = b.op("Where", covered(b, cover), colours, 0.0)
-    return op("Antialias", image, positions, triangles, cover)
+    return op("Antialias", image, positions, indices, cover)
 
 
 def covered(b: pumice.Builder, cover: pumice.Value) -> pumice.Value:

@@ -162,12 +162,22 @@ static pm_value sum_of_tally(pm_builder *b, pm_value tally)
     return pm_select(b, no_down, pm_number(b, PUMICE_FLOAT32, INFINITY), sum);
 }
 
+// x again. A product of two broadcast values comes as another value, so that each reader computes
+// it and none has to store it.
+static pm_value anew(pm_builder *b, pm_value x)
+{
+    bool outer = x->kind == PM_MAP && x->op == PM_OP_MUL;
+    for (int k = 0; outer && k < 2; k++)
+        outer = x->sources[k]->kind == PM_VIEW && pm_count(x->sources[k]->sources[0]) < pm_count(x);
+    return outer ? pm_mul(b, x->sources[1], x->sources[0]) : x;
+}
+
 // Each element finds the exponent of its largest update, and adds them all in 64-bit fixed point at
 // that scale. Even a billion of them keep more bits than a float has.
 static pm_value scatter_sums(pm_builder *b, pm_value scatter, int64_t meeting)
 {
     pm_value updates = pm_cast(b, scatter->sources[1], PUMICE_FLOAT32);
-    pm_value fields = pm_with(b, PM_OP_SHIFT_RIGHT, bits_of(b, updates), MANTISSA_BITS);
+    pm_value fields = pm_with(b, PM_OP_SHIFT_RIGHT, bits_of(b, anew(b, updates)), MANTISSA_BITS);
     pm_value exponents =
         scatter_on_zeros(b, scatter, PM_OP_MAX, pm_with(b, PM_OP_AND, fields, NOT_FINITE));
     pm_value own = pm_gather(b, exponents, scatter->sources + 2, scatter->source_count - 2,

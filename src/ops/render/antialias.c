@@ -3,15 +3,9 @@
 // Where such an edge crosses the line between two pixels' centres, the pixel on whose half it lies
 // takes some of the other's colour: none when the edge is midway, and half when it is at its
 // centre.
+#include "ir/derivatives.h"
 #include "ir/procedure.h"
 #include "ops/render/mesh.h"
-
-// x with its corners moved on by one, so that it holds the far end of each edge.
-static pm_value far_ends(pm_builder *b, pm_value x, int axis)
-{
-    pm_value next = pm_with(b, PM_OP_REM, pm_affine(b, pm_iota(b, 3, 1, 0), 1, 1), 3);
-    return pm_take(b, x, next, axis);
-}
 
 // Sorting the edges by their two vertices brings twins together. For constant triangles, all of
 // this is folded.
@@ -20,7 +14,7 @@ static pm_value find_twins(pm_builder *b, pm_value triangles, int64_t vertices)
     pumice_type type = vertices <= UINT16_MAX ? PUMICE_UINT32 : PUMICE_INT64;
     pm_value named = pm_names_vertex(b, triangles, vertices);
     pm_value from = pm_cast(b, pm_where(b, named, triangles, (double)vertices), type);
-    pm_value to = far_ends(b, from, 1);
+    pm_value to = pm_next_corners(b, from, 1);
     pm_value low = pm_affine(b, pm_binary(b, PM_OP_MIN, from, to), (double)vertices + 1, 0);
     pm_value keys = pm_merge_axes(b, pm_add(b, low, pm_binary(b, PM_OP_MAX, from, to)), 0, 2);
 
@@ -35,37 +29,96 @@ static pm_value find_twins(pm_builder *b, pm_value triangles, int64_t vertices)
     return pm_scatter(b, PM_OP_REPLACE, none, twins, &order, 1, &(pm_indexing){{PM_BY_INDEX(0)}});
 }
 
-// Each edge's line, as l with l . (x, y, 1) = 0: [N, edges, 3]. That is the cross product of its
-// ends' (x, y, w), and a short edge keeps its precision when one of them is their difference.
+// Where each edge's line crosses a row, and then a column: [N, edges, 2, 2], as a slope and an
+// offset in clip space. Its points have l . (x, y, 1) = 0, where l is the cross product of its
+// ends' (x, y, w); a short edge keeps its precision when one of them is their difference.
 static pm_value edge_lines(pm_builder *b, pm_value corners)
 {
-    pm_value runs = pm_sub(b, far_ends(b, corners, 2), corners), from[3], run[3], line[3];
-    for (int k = 0; k < 3; k++) {
-        from[k] = pm_pick(b, corners, 3, k + k / 2);
-        run[k] = pm_pick(b, runs, 3, k + k / 2);
-    }
-    pm_cross(b, from, run, line);
-    return pm_merge_axes(b, pm_stack(b, line, 3, 3), 1, 2);
+    pm_value xy = pm_slice(b, corners, 3, 0, 2);
+    pm_value from = pm_concat(b, (pm_value[]){xy, pm_slice(b, corners, 3, 3, 1)}, 2, 3);
+    pm_value lines = pm_cross(b, from, pm_sub(b, pm_next_corners(b, from, 2), from), 3);
+    lines = pm_merge_axes(b, lines, 1, 2);
+
+    // A line that runs nearly along an axis is never asked for there, but must give no infinity.
+    pm_value normals = pm_slice(b, lines, 2, 0, 2);
+    pm_value size = pm_reduce(b, PM_OP_MAX, pm_unary(b, PM_OP_ABS, lines), 1U << 2);
+    pm_value least = pm_affine(b, size, 1e-6, 1e-25);
+    pm_value crosses = pm_binary(b, PM_OP_LESS, least, pm_unary(b, PM_OP_ABS, normals));
+    pm_value scale = pm_with_left(b, PM_OP_DIV, -1, pm_where(b, crosses, normals, 1));
+    pm_value parts[] = {pm_mul(b, pm_reverse(b, normals, 2), scale), NULL};
+    parts[1] = pm_mul(b, pm_slice(b, lines, 2, 2, 1), scale);
+    return pm_stack(b, parts, 2, 3);
 }
 
 // How far past the middle of each pair of pixels its edge lies, from -0.5 to 0.5: [N, 2, H, W].
-static pm_value overshoots(pm_builder *b, const pm_screen *screen, pm_value corners, pm_value edges)
+static pm_value find_overshoots(pm_builder *b, const pm_screen *screen, pm_value corners,
+                                pm_value edges)
 {
     pm_value lines = pm_gather(b, edge_lines(b, corners), &edges, 1,
-                               PM_SHAPE(3, pm_dim(edges, 0), 2, screen->size[1], screen->size[0]),
-                               &(pm_indexing){{1, PM_BY_INDEX(0), 0}});
-    pm_value at_centre = pm_pick(b, lines, 0, 2), rates[2];
-    for (int axis = 0; axis < 2; axis++) {
-        pm_value normal = pm_pick(b, lines, 0, axis);
-        at_centre = pm_add(b, at_centre, pm_mul(b, normal, pm_centres(b, screen, axis)));
-        rates[axis] = pm_affine(b, normal, -2 / (double)screen->size[axis], 0);
-    }
-    pm_value rate =
-        pm_select(b, pm_with(b, PM_OP_EQUAL, pm_iota(b, 2, 4, 1), 0), rates[0], rates[1]);
+                               PM_SHAPE(2, pm_dim(edges, 0), 2, screen->size[1], screen->size[0]),
+                               &(pm_indexing){{1, PM_BY_INDEX(0), 2, 0}});
+    pm_value x = pm_centres(b, screen, 0), y = pm_centres(b, screen, 1);
+    pm_value in_row = pm_with(b, PM_OP_EQUAL, pm_iota(b, 2, 4, 1), 0);
+    pm_value is_slope = pm_with(b, PM_OP_EQUAL, pm_iota(b, 2, 5, 0), 0);
+    pm_value factors = pm_where(b, is_slope, pm_select(b, in_row, y, x), 1);
+    pm_value at = pm_squeeze(b, pm_reduce(b, PM_OP_ADD, pm_mul(b, lines, factors), 1), 1);
+    pm_value way = pm_sub(b, at, pm_select(b, in_row, x, y));
+    way =
+        pm_mul(b, way, pm_pair(b, (double)screen->size[0] / 2, (double)screen->size[1] / 2, 4, 1));
     pm_value found = pm_with_left(b, PM_OP_LESS_EQUAL, 0, edges);
-    found = pm_binary(b, PM_OP_AND, found, pm_cast(b, rate, PUMICE_BOOL));
-    pm_value way = pm_div(b, at_centre, pm_where(b, found, rate, 1));
     return pm_where(b, found, pm_clamp(b, pm_affine(b, way, 1, -0.5), -0.5, 0.5), 0);
+}
+
+// result[i] = x[i + side] along the image's columns (k = 0) or rows, or 0 outside.
+static pm_value beside(pm_builder *b, pm_value x, int k, int64_t side)
+{
+    return pm_slice(b, x, 2 - k, side, pm_dim(x, 2 - k));
+}
+
+// The overshoot of the pair that each pixel starts (side 1) or ends (side -1): [N, H, W, 1].
+static pm_value overshoot_at(pm_builder *b, pm_value overshoots, int k, int64_t side)
+{
+    pm_value own = pm_unsqueeze(b, pm_pick(b, overshoots, 1, k), 1U << 3);
+    return side > 0 ? own : beside(b, own, k, -1);
+}
+
+// A pixel takes a share of a neighbour where the edge between them lies on its own half. It gives
+// where the edge lies on the other, and `adjoint` collects what it gave.
+static pm_value exchange(pm_builder *b, pm_value image, pm_value overshoots, bool adjoint)
+{
+    pm_value result = image;
+    for (int k = 0; k < 2; k++) {
+        for (int64_t side = 1; side >= -1; side -= 2) {
+            pm_value past = overshoot_at(b, overshoots, k, side);
+            pm_value takes = pm_with(b, side > 0 ? PM_OP_MIN : PM_OP_MAX, past, 0);
+            pm_value gives = pm_with(b, side > 0 ? PM_OP_MAX : PM_OP_MIN, past, 0);
+            pm_value other = beside(b, image, k, side), change;
+            if (adjoint) {
+                change = pm_mul(b, gives, other);
+                change = pm_add(b, change, pm_mul(b, takes, image));
+            } else {
+                change = pm_mul(b, takes, pm_sub(b, image, other));
+            }
+            result = pm_binary(b, side > 0 ? PM_OP_ADD : PM_OP_SUB, result, change);
+        }
+    }
+    return result;
+}
+
+// The primitives' own rules would store an image for each of the four neighbours, twice.
+static void unexchange(pm_builder *b, const pm_backward *step)
+{
+    pm_value image = step->inputs[0], overshoots = step->inputs[1];
+    pm_value given = step->output_gradients[0], by_axis[2];
+    step->input_gradients[0] = exchange(b, given, overshoots, true);
+    for (int k = 0; k < 2; k++) {
+        pm_value beyond = pm_with_left(b, PM_OP_LESS, 0, overshoot_at(b, overshoots, k, 1));
+        pm_value felt = pm_select(b, beyond, beside(b, given, k, 1), given);
+        pm_value rise = pm_sub(b, beside(b, image, k, 1), image);
+        pm_value sum = pm_reduce(b, PM_OP_ADD, pm_mul(b, felt, rise), 1U << 3);
+        by_axis[k] = pm_unary(b, PM_OP_NEG, pm_squeeze(b, sum, 1U << 3));
+    }
+    step->input_gradients[1] = pm_stack(b, by_axis, 2, 1);
 }
 
 static pm_value lower_antialias(pm_builder *b, const pm_node *node)
@@ -86,21 +139,10 @@ static pm_value lower_antialias(pm_builder *b, const pm_node *node)
     pm_value sources[] = {corners, find_twins(b, triangles, pm_dim(positions, 1)), cover};
     pm_value edges = pm_run_procedure(b, PM_FIND_SILHOUETTES, 0, sources, PUMICE_INT32,
                                       PM_SHAPE(batch, 2, height, width));
-    pm_value both = overshoots(b, &screen, corners, edges), result = image;
-    for (int k = 0; k < 2; k++) {
-        int axis = 2 - k;
-        int64_t size = pm_dim(image, axis);
-        pm_value own = pm_unsqueeze(b, pm_pick(b, both, 1, k), 1U << 3);
-        // The pair that a pixel starts, and then the one that it ends.
-        for (int64_t side = 1; side >= -1; side -= 2) {
-            pm_value past = side > 0 ? own : pm_slice(b, own, axis, -1, size);
-            pm_value beyond = pm_with_left(b, PM_OP_LESS, 0, past);
-            pm_value takes = side > 0 ? pm_unary(b, PM_OP_NOT, beyond) : beyond;
-            pm_value share = pm_where(b, takes, pm_affine(b, past, (double)-side, 0), 0);
-            pm_value change = pm_sub(b, pm_slice(b, image, axis, side, size), image);
-            result = pm_add(b, result, pm_mul(b, share, change));
-        }
-    }
+    pm_value inputs[] = {image, find_overshoots(b, &screen, corners, edges)};
+    pm_value result = exchange(b, image, inputs[1], false);
+    pm_derivative derivative = {unexchange, .inputs = inputs, .input_count = 2, .output_count = 1};
+    pm_give_derivative(b, &derivative, &result);
     return result;
 }
 

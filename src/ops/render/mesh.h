@@ -17,4 +17,10 @@ pm_value pm_names_vertex(pm_builder *b, pm_value indices, int64_t vertices);
 // not finite is all zeros, which covers nothing and passes no gradient on.
 pm_value pm_corners(pm_builder *b, pm_value positions, pm_value triangles);
 
+// x with the three elements along `axis` moved on by one, so that each corner has the next one's.
+pm_value pm_next_corners(pm_builder *b, pm_value x, int axis);
+
+// The cross product of vectors along `axis`.
+pm_value pm_cross(pm_builder *b, pm_value u, pm_value v, int axis);
+
 #endif

@@ -69,13 +69,6 @@ pm_value pm_determinant(pm_builder *b, pm_value top_left, pm_value top_right, pm
     return pm_sub(b, falling, pm_mul(b, top_right, bottom_left));
 }
 
-void pm_cross(pm_builder *b, const pm_value u[3], const pm_value v[3], pm_value result[3])
-{
-    for (int k = 0; k < 3; k++)
-        result[k] =
-            pm_determinant(b, u[(k + 1) % 3], u[(k + 2) % 3], v[(k + 1) % 3], v[(k + 2) % 3]);
-}
-
 pm_value pm_where(pm_builder *b, pm_value condition, pm_value x, double otherwise)
 {
     return pm_select(b, condition, x, pm_number(b, x->type, otherwise));
@@ -96,8 +89,8 @@ pm_value pm_span_tiles(pm_builder *b, const pm_screen *screen, pm_value low, pm_
     pm_value last = pm_unary(b, PM_OP_FLOOR, pm_affine(b, high, 1, -0.5 + box_margin));
     first = pm_with(b, PM_OP_MAX, first, 0);
     last = pm_binary(b, PM_OP_MIN, last, edge);
-    pm_value holds = pm_reduce(b, PM_OP_AND, pm_binary(b, PM_OP_LESS_EQUAL, first, last), 1U << 2);
-    shown = pm_binary(b, PM_OP_AND, shown, holds);
+    pm_value narrower = pm_reduce(b, PM_OP_MIN, pm_sub(b, last, first), 1U << 2);
+    shown = pm_binary(b, PM_OP_AND, shown, pm_with_left(b, PM_OP_LESS_EQUAL, 0, narrower));
 
     pm_value ends[] = {first, pm_affine(b, last, 1, PM_TILE_SIDE)};
     pm_value start = pm_pair(b, 0, (double)count_tiles(screen, 0), 3, 2);

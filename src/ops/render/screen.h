@@ -30,9 +30,6 @@ pm_value pm_pair(pm_builder *b, double first, double second, int rank, int axis)
 pm_value pm_determinant(pm_builder *b, pm_value top_left, pm_value top_right, pm_value bottom_left,
                         pm_value bottom_right);
 
-// The cross product of two vectors, by component.
-void pm_cross(pm_builder *b, const pm_value u[3], const pm_value v[3], pm_value result[3]);
-
 // `condition ? x : otherwise`
 pm_value pm_where(pm_builder *b, pm_value condition, pm_value x, double otherwise);
 

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "ir/derivatives.h"
 #include "ops/render/atlas.h"
 #include "ops/render/operators.h"
 
@@ -158,6 +159,60 @@ static pm_value or_in_rim(pm_builder *b, pm_value index, pm_value x, pm_value y,
     return index;
 }
 
+// What a blend is made of. The last two have an axis of 1 after a tap's, for the channels.
+enum {
+    TEXELS,
+    INDEX,
+    WEIGHTS,
+    INPUT_COUNT,
+};
+
+// A batch of 1 follows an axis of size 1, and so serves every image.
+static pm_indexing indexing_of(pm_value texels, int channel_axis, int unit_axis)
+{
+    return (pm_indexing){
+        {pm_dim(texels, 0) == 1 ? unit_axis : IMAGE, PM_BY_INDEX(0), channel_axis}};
+}
+
+// Each tap's texel, with the channels on one of two axes after a tap's.
+static pm_value fetch(pm_builder *b, const pm_value *inputs, int channel_axis)
+{
+    pm_value index = pm_align(b, inputs[INDEX], RANK + 2, 0);
+    pm_shape shape = index->shape;
+    shape.dims[channel_axis] = pm_dim(inputs[TEXELS], 2);
+    int unit_axis = 2 * RANK + 1 - channel_axis;
+    pm_indexing indexing = indexing_of(inputs[TEXELS], channel_axis, unit_axis);
+    return pm_squeeze(b, pm_gather(b, inputs[TEXELS], &index, 1, &shape, &indexing),
+                      1U << unit_axis);
+}
+
+// Fetches the texels again, as another value than the blend's, which costs less than storing them.
+static void unblend(pm_builder *b, const pm_backward *step)
+{
+    const pm_value *inputs = step->inputs;
+    pm_value given = step->output_gradients[0];
+    pm_value terms = pm_mul(b, fetch(b, inputs, RANK + 1), given);
+    step->input_gradients[WEIGHTS] = pm_reduce(b, PM_OP_ADD, terms, 1U << RANK);
+
+    pm_value weights = pm_align(b, inputs[WEIGHTS], RANK + 2, 0);
+    pm_value updates = pm_mul(b, weights, pm_align(b, given, RANK + 2, 0));
+    pm_value zeros = pm_full(b, PUMICE_FLOAT32, &inputs[TEXELS]->shape, 0);
+    pm_value index = pm_align(b, inputs[INDEX], RANK + 2, 0);
+    pm_indexing indexing = indexing_of(inputs[TEXELS], RANK, RANK + 1);
+    step->input_gradients[TEXELS] = pm_scatter(b, PM_OP_ADD, zeros, updates, &index, 1, &indexing);
+}
+
+static pm_value blend(pm_builder *b, const pm_value *inputs)
+{
+    const uint32_t all_taps = pm_axis_range(0, IMAGE);
+    pm_value terms = pm_mul(b, fetch(b, inputs, RANK), inputs[WEIGHTS]);
+    pm_value result = pm_reduce(b, PM_OP_ADD, terms, all_taps);
+    pm_derivative derivative = {unblend, .inputs = inputs, .input_count = INPUT_COUNT,
+                                .output_count = 1};
+    pm_give_derivative(b, &derivative, &result);
+    return pm_squeeze(b, result, all_taps);
+}
+
 // Gives [N, samples, C].
 static pm_value sample(pm_builder *b, const lookup *l, const pm_atlas *atlas, bool nearest,
                        border outside)
@@ -180,17 +235,10 @@ static pm_value sample(pm_builder *b, const lookup *l, const pm_atlas *atlas, bo
     if (l->face)
         weights = pm_where(b, l->has_direction, weights, 0);
 
-    index = pm_align(b, index, RANK + 1, RANK - pm_rank(index));
-    weights = pm_align(b, weights, RANK + 1, RANK - pm_rank(weights));
-    pm_shape shape = index->shape;
-    shape.dims[RANK] = pm_dim(atlas->texels, 2);
-    pm_value texels = pm_dim(atlas->texels, 0) == 1
-                          ? pm_gather(b, pm_squeeze(b, atlas->texels, 1), &index, 1, &shape,
-                                      &(pm_indexing){{PM_BY_INDEX(0), RANK}})
-                          : pm_gather(b, atlas->texels, &index, 1, &shape,
-                                      &(pm_indexing){{IMAGE, PM_BY_INDEX(0), RANK}});
-    const uint32_t all_taps = pm_axis_range(0, IMAGE);
-    return pm_squeeze(b, pm_reduce(b, PM_OP_ADD, pm_mul(b, texels, weights), all_taps), all_taps);
+    pm_value inputs[] = {atlas->texels, pm_align(b, index, RANK + 1, RANK - pm_rank(index)), NULL};
+    inputs[WEIGHTS] = pm_align(b, weights, RANK + 1, RANK - pm_rank(weights));
+    inputs[WEIGHTS] = pm_broadcast(b, inputs[WEIGHTS], &inputs[INDEX]->shape);
+    return blend(b, inputs);
 }
 
 /* ---- The operator ---- */
