@@ -116,7 +116,23 @@ static pm_value lower_scatter_nd(pm_builder *b, const pm_node *node)
                        base, pm_input(node, 0), updates);
 }
 
+// Boxes of rank 3 make it ONNX's operator. Otherwise it is TensorFlow's, for one image and one
+// class, and gives the boxes' numbers alone.
+static pm_value lower_suppression(pm_builder *b, const pm_node *node)
+{
+    pm_value boxes = pm_input(node, 0), scores = pm_input(node, 1);
+    bool single = pm_rank(boxes) != 3;
+    if (single) {
+        boxes = pm_reshape(b, boxes, PM_SHAPE(1, pm_count(boxes) / 4, 4));
+        scores = pm_reshape(b, scores, PM_SHAPE(1, 1, pm_count(scores)));
+    }
+    pm_value kept = PM_DELEGATE(b, "NonMaxSuppression", NULL, boxes, scores, pm_input(node, 2),
+                                pm_input(node, 3), pm_input(node, 4));
+    return pm_cast(b, single ? pm_pick(b, kept, 1, 2) : kept, PUMICE_INT32);
+}
+
 static const pm_operator operators[] = {
+    {"NonMaxSuppression", 1, {3, 5}, lower_suppression},
     {"Gather", 1, {2, 3}, lower_gather},
     {"GatherElements", 1, {2, 3}, lower_gather_elements},
     {"GatherND", 1, {2, 2}, lower_gather_nd},

@@ -56,6 +56,18 @@ def test_bench_makes_up_the_weights_of_a_benchmark_file(shared, command, name, t
     assert reports[0]["dispatches"] == reports[1]["dispatches"]
 
 
+@pytest.mark.parametrize("options", ["", "--weightQuantBits 4"])
+def test_a_grouped_convolution_is_one_kernel_again(options, tmp_path):
+    text = """g (float[1, 64, 6, 5] x) => (float[] y) {
+        c = Conv <group = 8, pads = [1, 1, 1, 1]> (x, w, bias) y = Relu(c)
+    }"""
+    source, feed = tmp_path / "model.onnx", {"x": floats(1, 64, 6, 5)}
+    source.write_bytes(model(text, 17, w=floats(32, 8, 3, 3), bias=floats(32)))
+    converted = compare_converted(source, feed, "cpu", tmp_path, options.split())
+    twin = pumice.InferenceSession(source, device="cpu")
+    assert len(diagnostics.profile(converted, feed)) == len(diagnostics.profile(twin, feed))
+
+
 LAYERS = model(
     """layers (float[2, 64, 6, 5] x) => (float[] y) {
         a = Conv <pads = [1, 1, 1, 1]> (x, w, bias)

@@ -198,6 +198,34 @@ NETS = {
 }
 
 
+def in_parts(cuts, *changes):
+    """A convolution of each part of the channels, as the converter spells groups."""
+    net = Net()
+    parameter = table("Slice", axis=1, slicePoints=cuts)
+    parts = net.op("Slice", [net.input(IMAGE, NC4HW4)], parameter, outputs=len(changes))
+    widths = np.diff([0, *cuts, IMAGE.shape[1]])
+    results = []
+    for k, (part, width, change) in enumerate(zip(parts, widths, changes, strict=True)):
+        parameter = convolution(floats(4, width, 3, 3, seed=k), floats(4, seed=k), **change)
+        results.append(net.op("Convolution", [part], parameter))
+    return net.finish(net.op("Concat", results, table("Axis", axis=1)))
+
+
+BOXES = np.float32([[0, 0, 1, 1], [0, 0.1, 1, 1.1], [0, 5, 1, 6], [0, 9, 1, 10]])
+SCORES = np.float32([0.5, 0.9, 0.3, 0.7])
+NETS |= {
+    "groups": in_parts([2, 4], *[{"relu6": 1, "padX": 1}] * 3),
+    "parts of other widths": in_parts([2], {}, {}),
+    "parts with other activations": in_parts([3], {"relu": 1}, {}),
+    "parts with other padding": in_parts([3], {"pads": [0, 1, 0, 0]}, {"pads": [0, 0, 0, 1]}),
+    "suppression in one list": single("NonMaxSuppressionV2", [BOXES, SCORES, [9], [0.5], [0.4]]),
+    "suppression by image and class": single(
+        "NonMaxSuppressionV2",
+        [np.stack([BOXES] * 2), np.stack([[SCORES, SCORES[::-1]]] * 2), [3], [0.5]],
+    ),
+}
+
+
 @slow_on_vulkan
 @pytest.mark.parametrize("name", NETS)
 def test_agrees_with_mnn(name, device):

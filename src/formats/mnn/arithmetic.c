@@ -259,14 +259,3 @@ void pm_mnn_unique(pm_mnn_op *op)
     for (size_t k = 1; k < op->out_count && k < PM_COUNT(results); k++)
         op->out[k] = pm_mnn_cast(op, results[op->out_count == 2 ? 2 : k], PUMICE_INT32);
 }
-
-// One image and one class.
-void pm_mnn_suppression(pm_mnn_op *op)
-{
-    int boxes = pm_mnn_reshape(op, op->in[0], &(pm_shape){3, {1, -1, 4}});
-    int scores = pm_mnn_reshape(op, op->in[1], &(pm_shape){3, {1, 1, -1}});
-    int kept = PM_EMIT(op, "NonMaxSuppression", boxes, scores, op->in[2], pm_mnn_input(op, 3),
-                       pm_mnn_input(op, 4));
-    pm_mnn_set_int(op, "axis", 1);
-    op->out[0] = pm_mnn_cast(op, PM_EMIT(op, "Gather", kept, pm_mnn_integer(op, 2)), PUMICE_INT32);
-}

@@ -100,6 +100,7 @@ static void bind(pm_mnn_body *body, pm_mnn_op *op, pm_flat_vector inputs, size_t
     op->in = PM_SCRATCH(r, int, op->in_count);
     op->in_layouts = PM_SCRATCH(r, pm_mnn_layout, op->in_count);
     op->in_constant = PM_SCRATCH(r, bool, op->in_count);
+    op->producers = PM_SCRATCH(r, const pm_mnn_op *, op->in_count);
     op->out = PM_SCRATCH(r, int, op->out_count);
     op->out_layouts = PM_SCRATCH(r, pm_mnn_layout, op->out_count);
     for (size_t k = 0; k < op->in_count && !r->status; k++) {
@@ -108,6 +109,7 @@ static void bind(pm_mnn_body *body, pm_mnn_op *op, pm_flat_vector inputs, size_t
         op->in[k] = pm_mnn_value_of(body, tensor);
         op->in_layouts[k] = tensor->layout;
         op->in_constant[k] = tensor->constant;
+        op->producers[k] = tensor->producer;
     }
     for (size_t k = 0; k < op->out_count && !r->status; k++) {
         op->out[k] = PM_NO_VALUE;
@@ -142,7 +144,11 @@ static void translate_operator(pm_mnn_body *body, pm_mnn_op *op)
     for (size_t k = 0; k < outputs.count && !op->r->status; k++) {
         pm_mnn_tensor *tensor = pm_mnn_tensor_at(body, pm_flat_int_at(outputs, k));
         *tensor = (pm_mnn_tensor){reshape_as_described(op, op->out[k], op->described[k]),
-                                  op->out_layouts[k], op->in_count == 0, false, op->described[k]};
+                                  op->out_layouts[k],
+                                  op->in_count == 0,
+                                  false,
+                                  op->described[k],
+                                  op};
     }
 }
 
@@ -150,13 +156,16 @@ void pm_mnn_translate_body(pm_mnn_body *body)
 {
     pm_reader *r = body->graph->net->r;
     for (size_t k = 0; k < body->operators.count && !r->status; k++) {
-        pm_mnn_op op = {.r = r, .graph = body->graph, .index = (int)k};
-        op.table = pm_flat_table_at(body->operators, k);
-        op.name = pm_flat_string(op.table, PM_MNN_OP_NAME);
-        pm_mnn_identify(&op);
-        translate_operator(body, &op);
+        pm_mnn_op *op = PM_SCRATCH(r, pm_mnn_op, 1);
+        if (!op)
+            return;
+        *op = (pm_mnn_op){.r = r, .graph = body->graph, .index = (int)k};
+        op->table = pm_flat_table_at(body->operators, k);
+        op->name = pm_flat_string(op->table, PM_MNN_OP_NAME);
+        pm_mnn_identify(op);
+        translate_operator(body, op);
         if (r->status)
-            pm_fail_at(r->err, r->status, "node %d \"%.120s\" (%s)", op.index, op.name,
-                       op.row->name);
+            pm_fail_at(r->err, r->status, "node %d \"%.120s\" (%s)", op->index, op->name,
+                       op->row->name);
     }
 }

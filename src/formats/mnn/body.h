@@ -9,6 +9,7 @@ typedef struct pm_mnn_tensor {
     pm_mnn_layout layout;
     bool constant, consumed;
     pm_flat described; // its TensorDescribe, in a static model
+    const pm_mnn_op *producer;
 } pm_mnn_tensor;
 
 typedef struct pm_mnn_body {

@@ -30,6 +30,13 @@ typedef struct pm_mnn_graph {
     PM_LIST(pm_model_node) nodes;
 } pm_mnn_graph;
 
+typedef struct pm_mnn_filter {
+    int weights; // float32 in the file's order, in any shape
+    int64_t count;
+    int bias; // may be PM_NO_VALUE
+    int64_t bias_count;
+} pm_mnn_filter;
+
 // One operator of the file. Its translation sets `out`, to new values or to its inputs.
 typedef struct pm_mnn_op {
     pm_reader *r;
@@ -43,7 +50,9 @@ typedef struct pm_mnn_op {
     int *in, *out;
     pm_mnn_layout *in_layouts, *out_layouts; // an output's starts as the first input's
     bool *in_constant;
+    const struct pm_mnn_op **producers; // by input; NULL for an input of the graph
     size_t in_count, out_count;
+    pm_mnn_filter filter;             // of a forward convolution in floats, in its final shape
     PM_LIST(pm_attribute) attributes; // for the next node
 } pm_mnn_op;
 

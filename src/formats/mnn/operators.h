@@ -57,8 +57,8 @@ void pm_mnn_translate_plainly(pm_mnn_op *op);
 // arithmetic.c
 pm_mnn_translation pm_mnn_arg_extreme, pm_mnn_attention, pm_mnn_binary, pm_mnn_cast_to,
     pm_mnn_eltwise, pm_mnn_group_norm, pm_mnn_layer_norm, pm_mnn_lrn, pm_mnn_prelu,
-    pm_mnn_reduction, pm_mnn_relu, pm_mnn_relu6, pm_mnn_scale, pm_mnn_suppression, pm_mnn_unary,
-    pm_mnn_unique, pm_mnn_where;
+    pm_mnn_reduction, pm_mnn_relu, pm_mnn_relu6, pm_mnn_scale, pm_mnn_unary, pm_mnn_unique,
+    pm_mnn_where;
 
 // movement.c
 pm_mnn_translation pm_mnn_constant, pm_mnn_convert_tensor, pm_mnn_fill, pm_mnn_gather,
@@ -66,9 +66,9 @@ pm_mnn_translation pm_mnn_constant, pm_mnn_convert_tensor, pm_mnn_fill, pm_mnn_g
     pm_mnn_strided_slice;
 
 // spatial.c
-pm_mnn_translation pm_mnn_columns, pm_mnn_convolution, pm_mnn_depth_space, pm_mnn_dilation,
-    pm_mnn_grid_sample, pm_mnn_interp, pm_mnn_pooling, pm_mnn_pooling_3d, pm_mnn_raster_diff,
-    pm_mnn_roi_align;
+pm_mnn_translation pm_mnn_columns, pm_mnn_concat, pm_mnn_convolution, pm_mnn_depth_space,
+    pm_mnn_dilation, pm_mnn_grid_sample, pm_mnn_interp, pm_mnn_pooling, pm_mnn_pooling_3d,
+    pm_mnn_raster_diff, pm_mnn_roi_align;
 
 // For an operator with a Convolution2D: its row's target over x, and whether ReLU or ReLU6 follows.
 int pm_mnn_convolve(pm_mnn_op *op, int x, pm_mnn_filter filter);

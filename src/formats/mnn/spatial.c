@@ -7,6 +7,7 @@ enum {
     TYPE_DECONVOLUTION = 17,
     TYPE_DEPTHWISE_DECONVOLUTION = 18,
     TYPE_RESIZE = 74,
+    TYPE_SLICE = 83,
 
     CONVOLUTION_COMMON = 0,
 
@@ -109,6 +110,8 @@ void pm_mnn_convolution(pm_mnn_op *op)
         int64_t each = depthwise ? 1 : pm_flat_int(common, COMMON_OUTPUTS, 0) / groups;
         filter.weights = transposed ? shape_filter(op, common, filter, (pm_shape){2, {-1, each}})
                                     : forward_filter(op, common, filter);
+        if (!transposed)
+            op->filter = filter;
     }
     set_window(op, common);
     if (transposed) {
@@ -116,6 +119,80 @@ void pm_mnn_convolution(pm_mnn_op *op)
         pm_mnn_set_list(op, "output_padding", pm_flat_list(common, COMMON_OUTPUT_PADS, 4));
     }
     int y = PM_EMIT(op, op->row->target, op->in[0], filter.weights, filter.bias, size);
+    op->out[0] = activate(op, common, y);
+}
+
+static bool convolve_alike(const pm_mnn_op *first, const pm_mnn_op *second)
+{
+    pm_flat one = pm_flat_table(first->parameter, CONVOLUTION_COMMON);
+    pm_flat other = pm_flat_table(second->parameter, CONVOLUTION_COMMON);
+    pm_flat_vector pads = pm_flat_list(one, COMMON_PADS, 4);
+    pm_flat_vector other_pads = pm_flat_list(other, COMMON_PADS, 4);
+    bool alike = first->filter.count == second->filter.count && pads.count == other_pads.count;
+    for (size_t k = 0; k < 4; k++)
+        alike &= pm_flat_int_at(pads, k) == pm_flat_int_at(other_pads, k);
+    for (int slot = 0; slot <= COMMON_RELU6; slot++) {
+        bool byte = slot == COMMON_PAD_MODE || slot >= COMMON_RELU;
+        alike &= byte ? pm_flat_byte(one, slot, 0) == pm_flat_byte(other, slot, 0)
+                      : pm_flat_int(one, slot, INT32_MIN) == pm_flat_int(other, slot, INT32_MIN);
+    }
+    return alike;
+}
+
+// Whether a Concat's input `k` is the convolution of part `k` of equal runs of one image's
+// channels.
+static bool is_group(const pm_mnn_op *op, size_t k)
+{
+    enum {
+        AXIS = 0,
+        CUTS = 1,
+        SOURCE = 2
+    };
+    const pm_mnn_op *part = op->producers[k], *first = op->producers[0];
+    if (!part || part->filter.count == 0 || part->out[0] != op->in[k] ||
+        !convolve_alike(first, part))
+        return false;
+    const pm_mnn_op *slice = part->producers[0];
+    if (!slice || slice != first->producers[0] || slice->row->type != TYPE_SLICE ||
+        slice->out_count != op->in_count || slice->out[k] != part->in[0] || slice->in_count != 1)
+        return false;
+
+    pm_flat common = pm_flat_table(part->parameter, CONVOLUTION_COMMON);
+    int64_t outputs = pm_flat_int(common, COMMON_OUTPUTS, 0);
+    int64_t taps = (int64_t)pm_flat_int(common, COMMON_KERNEL_X, 1) *
+                   pm_flat_int(common, COMMON_KERNEL_X + 1, 1);
+    int64_t width = part->filter.count / pm_max(outputs, 1) / pm_max(taps, 1);
+    pm_flat_vector cuts = pm_flat_list(slice->parameter, CUTS, 4);
+    return part->filter.bias_count == outputs && pm_flat_int(slice->parameter, AXIS, 0) == 1 &&
+           pm_flat_byte(slice->parameter, SOURCE, 0) == 0 &&
+           (k == 0 || pm_flat_int_at(cuts, k - 1) == (int64_t)k * width);
+}
+
+// The converter cuts a grouped convolution into a Slice, a convolution for each group, and this.
+void pm_mnn_concat(pm_mnn_op *op)
+{
+    enum {
+        AXIS = 0
+    };
+    bool grouped = op->in_count > 1 && pm_flat_int(op->parameter, AXIS, 0) == 1;
+    for (size_t k = 0; grouped && k < op->in_count; k++)
+        grouped = is_group(op, k) && !op->r->status;
+    int *parts = grouped ? PM_SCRATCH(op->r, int, op->in_count) : NULL;
+    if (!parts) {
+        pm_mnn_translate_plainly(op);
+        return;
+    }
+    int joined[2];
+    for (int biases = 0; biases < 2; biases++) {
+        for (size_t k = 0; k < op->in_count; k++)
+            parts[k] = biases ? op->producers[k]->filter.bias : op->producers[k]->filter.weights;
+        pm_mnn_set_int(op, "axis", 0);
+        joined[biases] = pm_mnn_emit(op, "Concat", parts, op->in_count);
+    }
+    const pm_mnn_op *first = op->producers[0];
+    pm_flat common = pm_flat_table(first->parameter, CONVOLUTION_COMMON);
+    set_window(op, common);
+    int y = PM_EMIT(op, "mnn.Convolution", first->producers[0]->in[0], joined[0], joined[1]);
     op->out[0] = activate(op, common, y);
 }
 

@@ -286,7 +286,7 @@ static pm_mnn_filter absent_filter(pm_mnn_op *op, pm_flat common)
             : pm_flat_int(common, INPUTS, 0) / pm_max(pm_flat_int(common, GROUP, 1), 1);
     pm_shape shape = {
         4, {outputs, inputs, pm_flat_int(common, KERNEL_Y, 1), pm_flat_int(common, KERNEL_X, 1)}};
-    pm_mnn_filter filter = {.count = pm_shape_count(&shape)};
+    pm_mnn_filter filter = {.count = pm_shape_count(&shape), .bias_count = outputs};
     int64_t terms = pm_max(filter.count / pm_max(outputs, 1), 1);
     filter.weights = pm_mnn_weight(op, pm_mnn_absent_weights(op, filter.count, terms));
     filter.bias = pm_mnn_weight(op, pm_mnn_absent_weights(op, outputs, terms));
@@ -321,6 +321,7 @@ pm_mnn_filter pm_mnn_read_filter(pm_mnn_op *op, pm_flat convolution, bool scaled
 
     pm_array bias = pm_mnn_payload(op, convolution, CONVOLUTION_BIAS, PUMICE_FLOAT32,
                                    CONVOLUTION_EXTERNAL, table.at ? 2 : 1);
+    filter.bias_count = bias.shape.dims[0];
     if (bias.data)
         filter.bias = pm_mnn_weight(op, bias);
     return filter;

@@ -27,12 +27,6 @@ pm_array pm_mnn_payload(pm_mnn_op *op, pm_flat table, int slot, pumice_type type
 // Fails, unless the reader is to make up `count` weights for sums of `terms` products each.
 pm_array pm_mnn_absent_weights(pm_mnn_op *op, int64_t count, int64_t terms);
 
-typedef struct pm_mnn_filter {
-    int weights; // float32 in the file's order, in any shape
-    int64_t count;
-    int bias; // may be PM_NO_VALUE
-} pm_mnn_filter;
-
 // From a Convolution2D. Quantised weights stay integers, under the nodes that scale them. Without
 // `scaled` they are given as they are.
 pm_mnn_filter pm_mnn_read_filter(pm_mnn_op *op, pm_flat convolution, bool scaled);
