@@ -93,13 +93,14 @@ static pm_bytes external_piece(pm_mnn_op *op, pm_flat_vector external, size_t pi
     }
     if (length == 0)
         return (pm_bytes){0};
-    if (!r->path) {
+    if (!r->path && !r->options.find_weights) {
         pm_reject(r, PUMICE_INVALID_ARGUMENT,
                   "its weights are in a .weight file named after the model's: load it by its path");
         return (pm_bytes){0};
     }
-    const char *slash = pm_last_separator(r->path);
-    const char *name = pm_arena_printf(&r->scratch, "%s.weight", slash ? slash + 1 : r->path);
+    const char *path = r->path ? r->path : "";
+    const char *slash = pm_last_separator(path);
+    const char *name = pm_arena_printf(&r->scratch, "%s.weight", slash ? slash + 1 : path);
     if (!pm_allocated(r, name))
         return (pm_bytes){0};
     pm_bytes bytes = pm_external_bytes(r, name, (int64_t)offset, (int64_t)length);
