@@ -109,7 +109,7 @@ void pm_prefer_huge_pages(void *data, size_t bytes)
 }
 
 // Closes the descriptor. Gives 0 or the error's code.
-static int write_all(int descriptor, const char *data, size_t bytes)
+static int write_all(int descriptor, const char *data, size_t bytes, bool durable)
 {
     int code = 0;
     while (bytes > 0 && code == 0) {
@@ -121,24 +121,50 @@ static int write_all(int descriptor, const char *data, size_t bytes)
             code = errno;
         }
     }
+    if (code == 0 && durable && fsync(descriptor) != 0)
+        code = errno;
     return close(descriptor) != 0 && code == 0 ? errno : code;
 }
 
-pumice_status pm_write_file(const char *path, const void *data, size_t bytes, pumice_error *err)
+// Unlike mkstemp, this gives the permissions of any new file. Gives -1 and sets errno on failure.
+static int create_beside(const char *path, char temporary[PATH_MAX])
+{
+    for (;;) {
+        if (snprintf(temporary, PATH_MAX, "%s.%llx", path, (unsigned long long)pm_clock_ns()) >=
+            PATH_MAX) {
+            errno = ENAMETOOLONG;
+            return -1;
+        }
+        int descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (descriptor >= 0 || errno != EEXIST)
+            return descriptor;
+    }
+}
+
+static pumice_status replace_file(const char *path, const void *data, size_t bytes, bool durable,
+                                  pumice_error *err)
 {
     char temporary[PATH_MAX];
-    if ((size_t)snprintf(temporary, sizeof temporary, "%s.XXXXXX", path) >= sizeof temporary)
-        return fail_with(err, ENAMETOOLONG, "write", path);
-    int descriptor = mkstemp(temporary);
+    int descriptor = create_beside(path, temporary);
     if (descriptor < 0)
         return fail_with(err, errno, "write", path);
-    int code = write_all(descriptor, data, bytes);
+    int code = write_all(descriptor, data, bytes, durable);
     if (code == 0 && rename(temporary, path) != 0)
         code = errno;
     if (code == 0)
         return PUMICE_OK;
     unlink(temporary);
     return fail_with(err, code, "write", path);
+}
+
+pumice_status pm_write_file(const char *path, const void *data, size_t bytes, pumice_error *err)
+{
+    return replace_file(path, data, bytes, false, err);
+}
+
+pumice_status pm_save_file(const char *path, const void *data, size_t bytes, pumice_error *err)
+{
+    return replace_file(path, data, bytes, true, err);
 }
 
 static pumice_status make_folder(const char *path, pumice_error *err)

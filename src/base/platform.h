@@ -39,6 +39,9 @@ void pm_prefer_huge_pages(void *data, size_t bytes);
 // Writes a temporary file beside `path` and renames it, so a reader sees all of it or none.
 pumice_status pm_write_file(const char *path, const void *data, size_t bytes, pumice_error *err);
 
+// Likewise, but the bytes reach the disk first, so that not even a power cut leaves a part of them.
+pumice_status pm_save_file(const char *path, const void *data, size_t bytes, pumice_error *err);
+
 // Makes the folder and any missing parents. One that exists is no error.
 pumice_status pm_make_folders(const char *path, pumice_error *err);
 

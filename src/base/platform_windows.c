@@ -125,16 +125,19 @@ void pm_prefer_huge_pages(void *data, size_t bytes)
 }
 
 // Closes the handle. Gives 0 or the error's code.
-static DWORD write_all(HANDLE handle, const char *data, size_t bytes)
+static DWORD write_all(HANDLE handle, const char *data, size_t bytes, bool durable)
 {
     DWORD code = 0;
     for (DWORD written = 0; bytes > 0 && code == 0; data += written, bytes -= written)
         if (!WriteFile(handle, data, bytes < MAXLONG ? (DWORD)bytes : MAXLONG, &written, NULL))
             code = GetLastError();
+    if (code == 0 && durable && !FlushFileBuffers(handle))
+        code = GetLastError();
     return !CloseHandle(handle) && code == 0 ? GetLastError() : code;
 }
 
-pumice_status pm_write_file(const char *path, const void *data, size_t bytes, pumice_error *err)
+static pumice_status replace_file(const char *path, const void *data, size_t bytes, bool durable,
+                                  pumice_error *err)
 {
     // No two running threads have the same id, even in different processes. A name that is cut
     // short here is still too long for widen.
@@ -147,13 +150,23 @@ pumice_status pm_write_file(const char *path, const void *data, size_t bytes, pu
     if (handle == INVALID_HANDLE_VALUE)
         return fail_with(err, GetLastError(), "write", path);
 
-    DWORD code = write_all(handle, data, bytes);
+    DWORD code = write_all(handle, data, bytes, durable);
     if (code == 0 && !MoveFileExW(temporary, target, MOVEFILE_REPLACE_EXISTING))
         code = GetLastError();
     if (code == 0)
         return PUMICE_OK;
     DeleteFileW(temporary);
     return fail_with(err, code, "write", path);
+}
+
+pumice_status pm_write_file(const char *path, const void *data, size_t bytes, pumice_error *err)
+{
+    return replace_file(path, data, bytes, false, err);
+}
+
+pumice_status pm_save_file(const char *path, const void *data, size_t bytes, pumice_error *err)
+{
+    return replace_file(path, data, bytes, true, err);
 }
 
 pumice_status pm_make_folders(const char *path, pumice_error *err)

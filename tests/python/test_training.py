@@ -253,6 +253,12 @@ def test_a_save_that_fails_leaves_what_was_there(tmp_path):
     assert (tmp_path / "old.onnx").read_text() == "old"
 
 
+def test_a_saved_file_has_the_usual_permissions(tmp_path):
+    (tmp_path / "other").touch()
+    linear().save(tmp_path / "new.onnx")
+    assert (tmp_path / "new.onnx").stat().st_mode == (tmp_path / "other").stat().st_mode
+
+
 def weights_of(path):
     tensors = onnx.load(path).graph.initializer
     return {each.name: onnx.numpy_helper.to_array(each).tobytes() for each in tensors}

@@ -442,7 +442,7 @@ static pumice_status save(writer *w, const pm_model *model, const char *path)
     pm_encoder_rewind(e, data);
     write_model(w, model);
     PM_TRY(w->status);
-    return pm_write_file(path, data, (size_t)e->position, w->err);
+    return pm_save_file(path, data, (size_t)e->position, w->err);
 }
 
 pumice_status pm_onnx_save(const pm_model *model, const char *path,
