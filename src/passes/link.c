@@ -193,8 +193,8 @@ pumice_status pm_link(pm_work *work, pm_draft *draft)
         assign_roles(draft);
     if (kernel->kind == PM_KERNEL_CONTRACT) {
         pumice_type type = kernel->steps[kernel->anchor].type;
-        kernel->narrow = work->target->narrow_floats && !draft->keep_fp32 &&
-                         pm_type_is_float(type) && type != PUMICE_FLOAT64;
+        kernel->narrow = (work->target->narrow_floats || work->target->narrow_products) &&
+                         !draft->keep_fp32 && pm_type_is_float(type) && type != PUMICE_FLOAT64;
     }
     return PUMICE_OK;
 }

@@ -8,6 +8,8 @@
 typedef struct pm_target {
     // Weights and activations around products and windows are stored as float16.
     bool narrow_floats;
+    // Products may round their operands to 16 bits all the same, though nothing is stored so.
+    bool narrow_products;
     // Kernels can store elements narrower than 32 bits (float16 apart). Otherwise those are stored
     // as int32, uint32 or float32, outputs too, and the back end narrows outputs as it copies them.
     bool small_stores;
