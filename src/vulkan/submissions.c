@@ -1,5 +1,11 @@
 #include "vulkan/submissions.h"
 
+enum {
+    // Mesa's lavapipe 26 maps memory for each descriptor set, and crashes once Linux refuses a
+    // process its 65,531st mapping.
+    MOST_SOFTWARE_SETS = 60000,
+};
+
 static bool make_spare(pm_executable *e)
 {
     size_t ports = (size_t)e->program->input_count + (size_t)e->program->output_count;
@@ -67,17 +73,23 @@ pumice_status pm_vk_equip(pm_executable *executable, pumice_error *err)
         return PUMICE_OK;
     }
 
+    size_t count = (size_t)e->program->kernel_count;
+    if (device->caps.software && workspace->set_count + count > MOST_SOFTWARE_SETS)
+        return pm_fail(err, PUMICE_LIMIT_EXCEEDED,
+                       "a session's plans would have %zu kernels, and a software driver takes %d",
+                       workspace->set_count + count, MOST_SOFTWARE_SETS);
     VkDescriptorPool pool = VK_NULL_HANDLE;
-    pumice_status status =
-        pm_vk_give_sets(device, e->dispatches, (size_t)e->program->kernel_count, &pool, err);
+    pumice_status status = pm_vk_give_sets(device, e->dispatches, count, &pool, err);
     if (status == PUMICE_OK)
         status =
             pm_vk_allocate_commands(&workspace->commands, e->submissions, e->submission_count, err);
-    if (status == PUMICE_OK)
-        e->descriptors = pool;
-    else
+    if (status != PUMICE_OK) {
         device->vk->DestroyDescriptorPool(device->handle, pool, NULL);
-    return status;
+        return status;
+    }
+    e->descriptors = pool;
+    workspace->set_count += count;
+    return PUMICE_OK;
 }
 
 static void destroy(const pm_executable *e, VkDescriptorPool descriptors,
@@ -86,6 +98,7 @@ static void destroy(const pm_executable *e, VkDescriptorPool descriptors,
     const pm_vk_device *device = e->workspace->device;
     if (!descriptors)
         return;
+    e->workspace->set_count -= (size_t)e->program->kernel_count;
     device->vk->FreeCommandBuffers(device->handle, e->workspace->commands.pool, e->submission_count,
                                    submissions);
     device->vk->DestroyDescriptorPool(device->handle, descriptors, NULL);

@@ -26,6 +26,7 @@ struct pm_workspace {
     pm_mutex lock;
     bool has_compiled;
     pm_executable *run_once; // see submissions.h
+    size_t set_count;        // of its executables' descriptor sets
 
     pm_vk_areas areas[PM_VK_MEMORY_KIND_COUNT];
     uint64_t moves; // counts the times that an area was replaced by a larger one

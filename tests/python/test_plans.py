@@ -7,7 +7,7 @@ from harness import agree, assert_close, floats, model
 from pumice import diagnostics
 from pumice.diagnostics import counters
 
-from bench import planning
+from bench import large_graphs, planning
 
 LAYER = """g (float[N, 16] x) => (float[N, 16] y) { p = MatMul(x, w) y = Softmax(p) }"""
 
@@ -259,3 +259,15 @@ def test_the_plans_for_all_lengths_share_a_table_of_positions(vulkan):
             [floats(64, 2048)[None, :length]],
         )
     assert counters(own).device_bytes == before
+
+
+@pytest.mark.slow
+def test_more_kernels_than_a_software_driver_survives_are_refused(vulkan):
+    own = pumice.Device(vulkan)
+    try:
+        large_graphs.measure(large_graphs.mirrored, 140_000, own)
+    except pumice.Error as error:
+        refusal = str(error)
+    else:
+        pytest.skip("a real GPU takes them")
+    assert "a software driver takes 60000" in refusal
