@@ -8,7 +8,6 @@ and such a column for each output.
 import argparse
 import io
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,29 +30,33 @@ class Worker:
         )
 
     def __call__(self, batch: Batch) -> Batch:
-        rest, feed = dict(batch), {}
-        for value in self.session.get_inputs():
-            if self.options.images:
-                rows = [self.pixels(data, value.shape[1:]) for data in rest.pop("bytes")]
-            else:
-                shape = [size if isinstance(size, int) else -1 for size in value.shape[1:]]
-                rows = [np.reshape(row, shape) for row in rest.pop(value.name)]
-            kind = value.type.removeprefix("tensor(").removesuffix(")")
-            feed[value.name] = np.array(rows, NUMPY_NAMES.get(kind, kind))
+        inputs, count = self.session.get_inputs(), len(next(iter(batch.values())))
+        rest = dict(batch)
+        feed = {value.name: self.take(rest, value) for value in inputs}
 
         # A model whose batch size is fixed at 1 takes the rows one by one.
-        step = 1 if value.shape[0] == 1 else len(rows)
-        parts = [
+        step = 1 if inputs[0].shape[0] == 1 else count
+        runs = [
             self.session.run(None, {name: x[start : start + step] for name, x in feed.items()})
-            for start in range(0, len(rows), step)
+            for start in range(0, count, step)
         ]
-        for output, pieces in zip(
-            self.session.get_outputs(), zip(*parts, strict=True), strict=True
-        ):
-            rest[output.name] = np.concatenate(pieces).reshape(len(rows), -1)
+        for index, output in enumerate(self.session.get_outputs()):
+            rest[output.name] = np.concatenate([run[index] for run in runs]).reshape(count, -1)
         return rest
 
-    def pixels(self, data: bytes, shape: Sequence[Any]) -> Any:
+    def take(self, batch: Batch, value: pumice.NodeArg) -> Any:
+        """Removes an input's column from the batch, and gives it in the input's shape and type."""
+        shape = [size if isinstance(size, int) else -1 for size in value.shape[1:]]
+        if self.options.images:
+            rows = [self.pixels(data, shape) for data in batch.pop("bytes")]
+        else:
+            rows = [np.reshape(row, shape) for row in batch.pop(value.name)]
+        kind = value.type.removeprefix("tensor(").removesuffix(")")
+        return np.array(rows, NUMPY_NAMES.get(kind, kind))
+
+    def pixels(self, data: bytes, shape: list[int]) -> Any:
+        if len(shape) != 3 or -1 in shape:
+            raise ValueError(f"the model must take images of a fixed size, not of {shape}")
         channels_last = shape[-1] == 3
         height, width = shape[:2] if channels_last else shape[1:]
         photo = ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("RGB")
@@ -61,7 +64,7 @@ class Worker:
         return pixels if channels_last else pixels.transpose(2, 0, 1)
 
 
-def parse(words: Sequence[str] | None = None) -> argparse.Namespace:
+def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("model", "source", "result"):
         parser.add_argument(name, type=os.path.abspath)
@@ -74,7 +77,7 @@ def parse(words: Sequence[str] | None = None) -> argparse.Namespace:
     )
     parser.add_argument("--std", type=float, nargs=3, default=[1.0] * 3, help="divides them next")
     parser.add_argument("--address", help="of a cluster whose machines all see these paths")
-    options = parser.parse_args(words)
+    options = parser.parse_args()
     options.images = Path(options.source).is_dir() and not any(
         Path(options.source).glob("*.parquet")
     )

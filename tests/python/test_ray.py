@@ -60,7 +60,6 @@ def test_no_image_is_lost_when_a_worker_is_killed(run, tmp_path, device):
     redone = [row["process"] for row in rows if row["path"] in killed["paths"]]
     assert len(redone) == len(killed["paths"]) > 0
     assert killed["process"] not in redone
-    assert len({killed["process"], *(row["process"] for row in rows)}) >= 2
 
 
 def test_the_command_runs_over_a_parquet_file(run, tmp_path):
