@@ -13,7 +13,6 @@ from functools import partial
 import numpy as np
 import pumice
 from pumice import diagnostics
-from pumice.training import gradient
 
 from bench.timing import Durations, measure
 from bench.workload import Array
@@ -36,11 +35,11 @@ def _declare(b: pumice.Builder, feed: dict[str, Array]) -> list[pumice.Value]:
     return [b.input(name, array.dtype, array.shape) for name, array in feed.items()]
 
 
-def mesh(mipmaps: bool, side: int = 1024) -> Scene:
+def mesh(mipmaps: bool, side: int = 1024, rings: tuple[int, int] = (250, 200)) -> Scene:
     """A textured torus of 100,000 triangles that covers most of the image: the picture, and the
     gradients of its squared error by the vertices and by 1024 x 1024 texels."""
     random = np.random.default_rng(0)
-    (vertices, triangles), uv = scenes.torus(250, 200, thickness=0.45)
+    (vertices, triangles), uv = scenes.torus(*rings, thickness=0.45)
     tilt = np.array([[1.15, 0, 0, 0], [0, 1.05, 0.15, 0.15], [0, -0.45, 0.3, 0.3]])
     waves = np.indices((side, side)).T @ random.uniform(0.02, 0.2, (2, 3))
     feed = {
@@ -54,7 +53,7 @@ def mesh(mipmaps: bool, side: int = 1024) -> Scene:
     error = b.op("ReduceSumSquare", b.op("Sub", image, target))
     b.output("image", image)
     for value in zip(
-        ("by_positions", "by_texture"), gradient(error, [positions, texture]), strict=True
+        ("by_positions", "by_texture"), pumice.gradient(error, [positions, texture]), strict=True
     ):
         b.output(*value)
     return Scene(b.finish(), feed, 3)

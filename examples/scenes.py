@@ -48,7 +48,8 @@ def homogeneous(vertices: Array) -> Array:
 
 def cameras(random: np.random.Generator, count: int, distance: float = 3) -> Array:
     """Look at the unit sphere from all sides. `homogeneous(vertices) @ cameras` is clip space."""
-    turns = np.linalg.qr(random.standard_normal((count, 3, 3))).Q
+    turns, rest = np.linalg.qr(random.standard_normal((count, 3, 3)))
+    turns *= np.sign(np.diagonal(rest, 0, 1, 2))[:, None]  # QR alone favours some directions
     near, far, zoom = 0.1, 10, 0.95 * np.sqrt(distance**2 - 1)
     slope = (far + near) / (far - near)
     lens = np.array([[zoom, 0, 0, 0], [0, zoom, 0, 0], [0, 0, slope, 1]])

@@ -5,7 +5,6 @@ import math
 
 import numpy as np
 import pumice
-from pumice.training import gradient
 
 
 def run(device, op_type, inputs, outputs=1, seeds=None, wrt=(), **attributes):
@@ -18,7 +17,7 @@ def run(device, op_type, inputs, outputs=1, seeds=None, wrt=(), **attributes):
     if seeds:
         weighted = [b.op("Mul", y, s) for y, s in zip(results, seeds, strict=True) if s is not None]
         total = b.op("Sum", *(b.op("ReduceSum", y, keepdims=0) for y in weighted))
-        results = gradient(total, [values[k] for k in wrt])
+        results = pumice.gradient(total, [values[k] for k in wrt])
     for k, result in enumerate(results):
         b.output(f"y{k}", result)
     return pumice.InferenceSession(b.finish(), device=device).run(None, feed)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cpu/backend.h"
+#include "support/faulty_heap.h"
 #include "support/vulkan.h"
 
 typedef struct example {
@@ -113,11 +114,36 @@ static void they_agree_on_the_cpu(void **state)
     backend->calls->close(backend);
 }
 
+static pumice_status schedule_with(const pumice_allocator *allocator, void *user)
+{
+    trial *t = user;
+    const pm_target target = {.vector_length = 8, .max_buffers = 4, .atomics = true};
+    pm_arena arena = pm_arena_make(allocator);
+    pm_program program;
+    pumice_status status = pm_schedule(&arena, &t->b->graph, t->inputs, t->input_count, &t->output,
+                                       1, &target, &program, NULL);
+    pm_arena_release(&arena);
+    return status;
+}
+
+static void composing_survives_any_allocation_failure(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < PM_COUNT(examples); i++) {
+        trial t;
+        trial_begin(&t, i);
+        t.output = pm_unary(t.b, PM_OP_NEG, examples[i].build(&t, &examples[i]));
+        fail_each_allocation(schedule_with, &t);
+        pm_arena_release(&t.arena);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(they_agree_within_the_guaranteed_limits),
         cmocka_unit_test(they_agree_on_the_cpu),
+        cmocka_unit_test(composing_survives_any_allocation_failure),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
