@@ -177,6 +177,13 @@ static pm_value lower_round(pm_builder *b, const pm_node *node)
     return pm_select(b, is_negative(b, x), negated, whole);
 }
 
+// The converter moves the zero point of unsigned bytes down by 128, and leaves them as they are.
+static pm_value lower_levels(pm_builder *b, const pm_node *node)
+{
+    pm_value x = pm_input(node, 0);
+    return pm_affine(b, pm_cast(b, x, PUMICE_FLOAT32), 1, x->type == PUMICE_UINT8 ? INT8_MIN : 0);
+}
+
 static pm_value lower_erfc(pm_builder *b, const pm_node *node)
 {
     return pm_affine(b, pm_unary(b, PM_OP_ERF, pm_input(node, 0)), -1, 1);
@@ -270,10 +277,10 @@ static pm_value lower_one_hot(pm_builder *b, const pm_node *node)
 static const pm_operator operators[] = {
     {"BinaryOp", 1, {2, 2}, lower_binary}, {"Erfc", 1, {1, 1}, lower_erfc},
     {"Erfinv", 1, {1, 1}, lower_erfinv},   {"LayerNorm", 1, {1, 3}, lower_layer_norm},
-    {"MatMul", 1, {2, 3}, lower_matmul},   {"OneHot", 1, {4, 4}, lower_one_hot},
-    {"Round", 1, {1, 1}, lower_round},     {"Rsqrt", 1, {1, 1}, lower_rsqrt},
-    {"Select", 1, {3, 3}, lower_select},   {"Square", 1, {1, 1}, lower_square},
-    {"TopKV2", 1, {2, 3}, lower_top_k},
+    {"Levels", 1, {1, 1}, lower_levels},   {"MatMul", 1, {2, 3}, lower_matmul},
+    {"OneHot", 1, {4, 4}, lower_one_hot},  {"Round", 1, {1, 1}, lower_round},
+    {"Rsqrt", 1, {1, 1}, lower_rsqrt},     {"Select", 1, {3, 3}, lower_select},
+    {"Square", 1, {1, 1}, lower_square},   {"TopKV2", 1, {2, 3}, lower_top_k},
 };
 
 PM_DEFINE_FAMILY(mnn_arithmetic, "mnn", operators);

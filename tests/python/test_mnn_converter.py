@@ -125,6 +125,12 @@ def test_convolutions_in_three_dimensions(operator, tmp_path):
     compare_with_source(source, {"x": floats(2, 4, 5, 5, 6)}, tmp_path)
 
 
+def test_dequantising_unsigned_bytes(tmp_path):
+    text = "g (uint8[4] x) => (float[] y) { y = DequantizeLinear(x, step, zero) }"
+    source = model(text, 17, step=np.float32(2), zero=np.uint8(100))
+    compare_with_source(source, {"x": np.uint8([0, 3, 128, 255])}, tmp_path)
+
+
 def test_a_static_model(tmp_path):
     source = model(
         """static (float[2, 4, 6, 5] x, float[2, 1, 12, 3] z, int32[3] i) => (float[] y) {

@@ -1,5 +1,6 @@
 """Published .mnn files, and whole models and ONNX's node cases as MNN converts them."""
 
+import copy
 import platform
 import warnings
 
@@ -151,8 +152,18 @@ def is_plain(value):
     )
 
 
-@pytest.fixture(scope="session")
-def cases_that_mnn_gets_right(tmp_path_factory):
+def with_constants(model, inputs):
+    """Every input but the first becomes a weight, as in real models. The converter then takes other
+    routes."""
+    model = copy.deepcopy(model)
+    for value, array in zip(model.graph.input[1:], inputs[1:], strict=True):
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(array), value.name))
+    del model.graph.input[1:]
+    return model
+
+
+@pytest.fixture(scope="session", params=["as they are", "with constants"])
+def cases_that_mnn_gets_right(tmp_path_factory, request):
     """Each as its file, feed, output names and outputs. MNN never finishes a few of the others."""
     with warnings.catch_warnings(action="ignore"):
         from onnx.backend.test.case.node import collect_testcases
@@ -161,10 +172,11 @@ def cases_that_mnn_gets_right(tmp_path_factory):
     folder, right = tmp_path_factory.mktemp("cases"), []
     for case in cases:
         inputs, expected = case.data_sets[0]
-        if not all(map(is_plain, [*inputs, *expected])):
+        constants = request.param == "with constants"
+        if not all(map(is_plain, [*inputs, *expected])) or (constants and len(inputs) < 2):
             continue
         source, target = folder / "case.onnx", folder / f"{case.name}.mnn"
-        onnx.save(case.model, source)
+        onnx.save(with_constants(case.model, inputs) if constants else case.model, source)
         graph = case.model.graph
         feed = mnn_wheel.narrowed({v.name: x for v, x in zip(graph.input, inputs, strict=True)})
         outputs = [value.name for value in graph.output]
@@ -185,5 +197,5 @@ def test_each_onnx_case_that_mnn_gets_right(cases_that_mnn_gets_right, device):
         except (pumice.Error, AssertionError) as failure:
             wrong.append(f"{path.stem}: {failure}")
     print(f"{device}: {tried - len(wrong)} of the {tried} cases that MNN gets right")
-    assert tried > 1000
+    assert tried > 500
     assert not wrong

@@ -65,9 +65,12 @@ void pm_mnn_quantise(pm_mnn_op *op)
 
 void pm_mnn_dequantise(pm_mnn_op *op)
 {
-    op->out[0] = pm_mnn_cast(op, op->in[0], PUMICE_FLOAT32);
-    if (op->parameter.at)
-        op->out[0] = scale_tensor(op, op->parameter, shift_by_zero(op, "Sub", op->out[0]));
+    if (!op->parameter.at) {
+        op->out[0] = pm_mnn_cast(op, op->in[0], PUMICE_FLOAT32);
+        return;
+    }
+    int levels = PM_EMIT(op, "mnn.Levels", op->in[0]);
+    op->out[0] = scale_tensor(op, op->parameter, shift_by_zero(op, "Sub", levels));
 }
 
 // The older form: (sum + bias) * scale, with integer weights and biases.
@@ -98,7 +101,7 @@ void pm_mnn_convolution_int8(pm_mnn_op *op)
     pm_flat bytes = pm_flat_table(op->parameter, CONVOLUTION_INT8);
     int zero = pm_flat_byte(bytes, INT8_ZERO, 0),
         output_zero = pm_flat_byte(bytes, INT8_OUTPUT_ZERO, 0);
-    int x = pm_mnn_cast(op, op->in[0], PUMICE_FLOAT32);
+    int x = PM_EMIT(op, "mnn.Levels", op->in[0]);
     if (zero)
         x = by_number(op, "Sub", x, (float)zero);
 
