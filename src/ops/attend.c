@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "ir/derivatives.h"
+
 enum {
     BATCH,
     HEADS,
@@ -77,6 +79,18 @@ static pm_value has_no_key(pm_builder *b, const pm_attention *a)
     return pm_with(b, PM_OP_EQUAL, pm_reduce(b, PM_OP_MAX, mask, over_keys), -INFINITY);
 }
 
+// y, but zero in the empty rows. Their weights are NaN, which a gradient would spread.
+static pm_value clear_rows(pm_builder *b, const pm_attention *a, pm_value y, pm_value scores,
+                           pm_value empty)
+{
+    pm_value zero = pm_number(b, y->type, 0);
+    if (!a->may_mask_all || a->sink)
+        return pm_select(b, empty, zero, y);
+    pm_value finite = pm_softmax(b, pm_select(b, empty, zero, scores), over_keys);
+    pm_value twin = pm_select(b, empty, zero, multiply_heads(b, finite, a->value));
+    return pm_differentiate_as(b, pm_select(b, empty, zero, y), twin);
+}
+
 pm_value pm_attend(pm_builder *b, const pm_attention *a, pm_value stages[PM_ATTENTION_STAGES])
 {
     pm_expect_float(b, a->query, "the query");
@@ -106,7 +120,7 @@ pm_value pm_attend(pm_builder *b, const pm_attention *a, pm_value stages[PM_ATTE
         stages[PM_ATTENTION_MASKED] = scores;
         stages[PM_ATTENTION_WEIGHTS] = pm_select(b, empty, zero, weights);
     }
-    return pm_select(b, empty, zero, y);
+    return clear_rows(b, a, y, scores, empty);
 }
 
 void pm_allow_only(pm_builder *b, pm_attention *a, pm_value allowed)

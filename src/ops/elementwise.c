@@ -1,6 +1,7 @@
 // Arithmetic, comparisons and logic.
 #include <math.h>
 
+#include "ir/derivatives.h"
 #include "ops/operator.h"
 
 enum {
@@ -45,7 +46,7 @@ static pm_value lower_sign(pm_builder *b, const pm_node *node)
 {
     pm_value x = pm_input(node, 0);
     pm_value positive = pm_with_left(b, PM_OP_LESS, 0, x);
-    pm_value sign = pm_select(b, positive, pm_number(b, x->type, 1), x);
+    pm_value sign = pm_select(b, positive, pm_number(b, x->type, 1), pm_stop_gradient(b, x));
     pm_value negative = is_negative(b, x);
     return pm_select(b, negative, pm_number(b, x->type, -1), sign);
 }

@@ -213,6 +213,19 @@ def test_a_form_that_overflows_where_it_is_not_used_leaves_no_nan(op_type):
     assert check_differences(Node(op_type, [np.float32([-1e4, -200, 200, 1e4])]), "cpu")
 
 
+@pytest.mark.parametrize("dtype", [bool, np.float32])
+def test_attention_with_a_row_that_sees_no_key(dtype):
+    allowed = np.array([[False, False, False], [True, False, True]])
+    mask = Weight(allowed if dtype is bool else np.where(allowed, 0, -np.inf).astype(dtype))
+    inputs = [floats(1, 2, 2, 4), floats(1, 2, 3, 4), floats(1, 2, 3, 4, seed=1), mask]
+    assert check_differences(Node("Attention", inputs, version=23), "cpu")
+
+
+def test_sign_is_flat_at_zero_too():
+    text = 'g (float[3] x) => (d) { y = Sign(x)  d = Gradient<xs = ["x"], y = "y">(x) }'
+    assert not session_of(text).run(None, {"x": np.float32([-1, 0, 1])})[0].any()
+
+
 def test_batch_normalization_in_training(device):
     statistics = [Weight(np.zeros(4, np.float32)), Weight(np.ones(4, np.float32))]
     inputs = [floats(3, 4, 5, 2), floats(4), floats(4, seed=1), *statistics]
