@@ -228,6 +228,12 @@ PUMICE_API const char *pumice_model_metadata_value(const pumice_model *model, si
  *  none of them writes it. */
 typedef struct pumice_tensor pumice_tensor;
 
+typedef enum pumice_tensor_flag {
+    /** With `device`: host memory that it can reach, which spares a run the copy to or from such
+     *  memory. The tensor never grows or moves. */
+    PUMICE_TENSOR_PINNED = 1,
+} pumice_tensor_flag;
+
 typedef struct pumice_tensor_options {
     size_t size; /**< Set by PUMICE_TENSOR_OPTIONS. */
     /** The caller's memory, which must outlive the tensor. Default: the tensor owns zeroed memory,
@@ -237,6 +243,7 @@ typedef struct pumice_tensor_options {
      *  without crossing the bus. Excludes `data`. Default: host memory. */
     pumice_device *device;
     const pumice_allocator *allocator; /**< Copied. Default: the device's, or malloc. */
+    uint64_t flags;                    /**< Of pumice_tensor_flag. */
 } pumice_tensor_options;
 
 #define PUMICE_TENSOR_OPTIONS(...)                         \

@@ -22,6 +22,7 @@ typedef struct pm_resident pm_resident;
 typedef struct pm_port {
     void *host;
     pm_resident *resident;
+    pm_resident *pinned; // beside `host`, if that is the start of some device's pinned memory
 } pm_port;
 
 typedef struct pm_compile_options {
@@ -75,6 +76,9 @@ typedef struct pm_backend_calls {
     // NULL in a back end whose memory is the host's.
     pumice_status (*create_resident)(pm_backend *backend, size_t bytes, pm_resident **out,
                                      pumice_error *err);
+    // Host memory that the device can reach. It is freed as a resident is.
+    pumice_status (*create_pinned)(pm_backend *backend, size_t bytes, pm_port *out,
+                                   pumice_error *err);
     void (*free_resident)(pm_resident *resident);
     pumice_status (*read_resident)(pm_resident *resident, void *data, size_t bytes,
                                    pumice_error *err);

@@ -58,7 +58,7 @@ static pumice_status bind_ports(const pm_call *call, const pm_launch *launch)
             launch->ports[i] = (pm_port){.resident = cell->port.resident};
         } else {
             PM_TRY(pm_tensor_fetch(cell, call->run->err));
-            launch->ports[i] = (pm_port){.host = cell->port.host};
+            launch->ports[i] = (pm_port){.host = cell->port.host, .pinned = cell->port.pinned};
         }
     }
     for (size_t i = 0; i < launch->output_count; i++) {

@@ -22,7 +22,7 @@ static pumice_status grow_host(pumice_tensor *tensor, size_t bytes, size_t kept,
 {
     if (tensor->memory.host && bytes <= tensor->host_capacity)
         return PUMICE_OK;
-    if (tensor->callers_memory)
+    if (tensor->fixed_host)
         return pm_fail(err, PUMICE_INVALID_ARGUMENT,
                        "an output needs %zu bytes, but its tensor was given %zu", bytes,
                        tensor->host_capacity);
@@ -60,7 +60,9 @@ static pumice_status grow_resident(pumice_tensor *tensor, size_t bytes, pumice_e
 
 static void release_memory(pumice_tensor *tensor)
 {
-    if (!tensor->callers_memory)
+    if (tensor->memory.pinned)
+        tensor->gpu->calls->free_resident(tensor->memory.pinned);
+    else if (!tensor->callers_memory)
         pm_release(&tensor->allocator, tensor->memory.host);
     if (tensor->memory.resident)
         tensor->gpu->calls->free_resident(tensor->memory.resident);
@@ -81,7 +83,7 @@ pumice_status pm_tensor_reserve(pumice_tensor *tensor, pumice_type type, const p
         tensor->port = (pm_port){.resident = tensor->memory.resident};
     } else {
         PM_TRY(grow_host(tensor, bytes, 0, err));
-        tensor->port = (pm_port){.host = tensor->memory.host};
+        tensor->port = (pm_port){.host = tensor->memory.host, .pinned = tensor->memory.pinned};
     }
     tensor->type = type;
     tensor->shape = *shape;
@@ -214,6 +216,11 @@ static pumice_status check_options(pumice_type type, const pumice_tensor_options
     if (bits > 8 && (uintptr_t)options->data % (bits / 8) != 0)
         return pm_fail(err, PUMICE_INVALID_ARGUMENT, "%s data must be aligned to %zu bytes",
                        pumice_type_name(type), bits / 8);
+    if (options->flags & ~(uint64_t)PUMICE_TENSOR_PINNED)
+        return pm_fail(err, PUMICE_UNSUPPORTED,
+                       "a flag is set that is newer than pumice " PM_VERSION);
+    if (options->flags && !options->device)
+        return pm_fail(err, PUMICE_INVALID_ARGUMENT, "a pinned tensor needs a device");
     return pm_check_allocator(options->allocator, err);
 }
 
@@ -227,13 +234,28 @@ static pumice_status clear_resident(pumice_tensor *tensor, pumice_error *err)
     return status;
 }
 
-static pumice_status give_memory(pumice_tensor *tensor, pumice_type type, const pm_shape *shape,
-                                 void *data, pumice_error *err)
+// For the CPU, any host memory will do.
+static pumice_status pin(pumice_tensor *tensor, size_t bytes, pumice_error *err)
 {
-    if (data) {
-        tensor->callers_memory = true;
+    PM_TRY(pm_device_gpu(tensor->device, &tensor->gpu, err));
+    if (!tensor->gpu)
+        return grow_host(tensor, bytes, 0, err);
+    return tensor->gpu->calls->create_pinned(tensor->gpu, bytes, &tensor->memory, err);
+}
+
+static pumice_status give_memory(pumice_tensor *tensor, pumice_type type, const pm_shape *shape,
+                                 const pumice_tensor_options *options, pumice_error *err)
+{
+    void *data = options->data;
+    if (data || options->flags & PUMICE_TENSOR_PINNED) {
+        size_t bytes;
+        PM_TRY(pm_count_bytes(type, shape, &bytes, err));
+        tensor->callers_memory = data != NULL;
         tensor->memory.host = data;
-        PM_TRY(pm_count_bytes(type, shape, &tensor->host_capacity, err));
+        if (!data)
+            PM_TRY(pin(tensor, bytes, err));
+        tensor->host_capacity = bytes;
+        tensor->fixed_host = true;
     } else if (tensor->device) {
         PM_TRY(pm_device_gpu(tensor->device, &tensor->gpu, err));
         tensor->on_device = tensor->gpu != NULL;
@@ -269,7 +291,7 @@ pumice_status pumice_tensor_create(pumice_type type, const int64_t *shape, size_
         .allocator = allocator,
         .device = own.device ? pm_device_retain(own.device) : NULL,
     };
-    pumice_status status = give_memory(tensor, type, &own_shape, own.data, error);
+    pumice_status status = give_memory(tensor, type, &own_shape, &own, error);
     if (status == PUMICE_OK)
         *out = tensor;
     else

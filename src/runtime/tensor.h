@@ -15,8 +15,9 @@ struct pumice_tensor {
 
     pm_port memory;
     size_t host_capacity, resident_capacity;
-    bool callers_memory;   // `memory.host` is not ours, and cannot grow
-    bool callers_resident; // nor can `memory.resident`, which stands for the caller's buffer
+    bool callers_memory;   // `memory.host` is not ours
+    bool fixed_host;       // it cannot grow
+    bool callers_resident; // `memory.resident` stands for the caller's buffer, and cannot grow
     bool stays_put;        // a caller's tensor never moves between the host and the device
     bool claimed;          // as an output of the run in progress
 

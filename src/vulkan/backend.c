@@ -92,7 +92,7 @@ static pumice_status create_resident(pm_backend *backend, size_t bytes, pm_resid
                                      pumice_error *err)
 {
     *out = NULL;
-    return pm_vk_resident_create((pm_vk_device *)backend, bytes, out, err);
+    return pm_vk_resident_create((pm_vk_device *)backend, PM_VK_ON_DEVICE, bytes, out, err);
 }
 
 static void free_resident(pm_resident *resident)
@@ -106,6 +106,15 @@ static pumice_status read_resident(pm_resident *resident, void *data, size_t byt
                                    pumice_error *err)
 {
     return validated(resident->device, pm_vk_resident_read(resident, data, bytes, err), err);
+}
+
+static pumice_status create_pinned(pm_backend *backend, size_t bytes, pm_port *out,
+                                   pumice_error *err)
+{
+    pm_resident *pinned;
+    PM_TRY(pm_vk_resident_create((pm_vk_device *)backend, PM_VK_HOST_CACHED, bytes, &pinned, err));
+    *out = (pm_port){.host = pinned->slice->mapped, .pinned = pinned};
+    return PUMICE_OK;
 }
 
 static pumice_status write_resident(pm_resident *resident, const void *data, size_t bytes,
@@ -130,6 +139,7 @@ static const pm_backend_calls calls = {
     .free_resident = free_resident,
     .read_resident = read_resident,
     .write_resident = write_resident,
+    .create_pinned = create_pinned,
 };
 
 pumice_status pm_vk_open(const pm_vk_options *options, pm_backend **out, pumice_error *err)

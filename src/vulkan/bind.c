@@ -68,23 +68,25 @@ static pm_vk_memory_kind staging_kind(const pm_executable *e, int p)
     return tiny ? PM_VK_DEVICE_MAPPED : e->route.memory;
 }
 
-static bool needs_copy(const pm_executable *e, int p)
+static bool needs_copy(const pm_executable *e, int p, pm_vk_memory_kind staging)
 {
     const pm_vk_port *port = &e->ports[p];
     if (!is_input(e->program, p))
         return !port->light || (port->bytes > SMALL_OUTPUT_BYTES && !e->workspace->device->unified);
-    return staging_kind(e, p) != PM_VK_DEVICE_MAPPED && (!port->light || e->route.always_copy);
+    return staging != PM_VK_DEVICE_MAPPED && (!port->light || e->route.always_copy);
 }
 
-// The resident that kernels can use as it is, or NULL. One that is narrower than its buffer's
-// storage goes through the host.
+// The resident or pinned memory that a run can use as it is, or NULL. One that is narrower than its
+// buffer's storage goes through the host.
 static const pm_resident *usable_resident(const pm_executable *e, int p, const pm_port *inputs,
                                           const pm_port *outputs)
 {
     const pm_program *program = e->program;
     if (!e->ports[p].bytes || program->buffers[p].storage != program->buffers[p].type)
         return NULL;
-    return is_input(program, p) ? inputs[p].resident : outputs[p - program->input_count].resident;
+    const pm_port *given = is_input(program, p) ? &inputs[p] : &outputs[p - program->input_count];
+    bool ours = given->pinned && given->pinned->device == e->workspace->device;
+    return ours ? given->pinned : given->resident;
 }
 
 static pumice_status place_port(pm_executable *e, int p, const pm_resident *resident,
@@ -93,15 +95,16 @@ static pumice_status place_port(pm_executable *e, int p, const pm_resident *resi
     pm_vk_port *port = &e->ports[p];
     port->resident = resident ? resident->serial : 0;
     port->staging = NULL;
-    port->copied = port->bytes && !resident && needs_copy(e, p);
+    port->copied = false;
     if (!port->bytes)
         return PUMICE_OK;
 
     const pm_vk_slice *slice = resident ? resident->slice : NULL;
-    if (!slice) {
-        PM_TRY(pm_vk_area(e->workspace, staging_kind(e, p), (size_t)p, port->bytes, &slice, err));
-        port->staging = slice;
-    }
+    pm_vk_memory_kind kind = resident ? PM_VK_HOST_CACHED : staging_kind(e, p);
+    if (!slice)
+        PM_TRY(pm_vk_area(e->workspace, kind, (size_t)p, port->bytes, &slice, err));
+    port->staging = slice->mapped ? slice : NULL;
+    port->copied = port->staging && needs_copy(e, p, kind);
     if (port->copied)
         PM_TRY(pm_vk_area(e->workspace, PM_VK_ON_DEVICE, (size_t)e->plan.chunk_count + (size_t)p,
                           port->bytes, &slice, err));

@@ -20,8 +20,9 @@ typedef struct pm_vk_port {
     // Kernels touch each element about once, so they can afford to do it across a bus.
     bool light;
 
-    // As last bound: the serial of a resident, or else host-visible memory. Commands copy between
-    // that and the device's memory, unless kernels use it in place.
+    // As last bound: the serial of a resident, or else host-visible memory; both, if that is a
+    // pinned tensor. Commands copy between it and the device's memory, unless kernels use it in
+    // place.
     uint64_t resident;
     const pm_vk_slice *staging;
     bool copied;

@@ -120,8 +120,8 @@ static pumice_status write_pieces(pm_vk_transfers *transfers, transfer *job, pum
     return PUMICE_OK;
 }
 
-pumice_status pm_vk_resident_create(pm_vk_device *device, size_t bytes, pm_resident **out,
-                                    pumice_error *err)
+pumice_status pm_vk_resident_create(pm_vk_device *device, pm_vk_memory_kind kind, size_t bytes,
+                                    pm_resident **out, pumice_error *err)
 {
     pm_resident *resident = pm_allocate(&device->allocator, sizeof *resident);
     if (!resident)
@@ -129,8 +129,8 @@ pumice_status pm_vk_resident_create(pm_vk_device *device, size_t bytes, pm_resid
     *resident =
         (pm_resident){device, .serial = atomic_fetch_add(&device->residents_created, 1) + 1};
 
-    pumice_status status = pm_vk_allocate(device, PM_VK_ON_DEVICE, bytes, &resident->slice, err);
-    if (status == PUMICE_OK && device->options.testing.poison)
+    pumice_status status = pm_vk_allocate(device, kind, bytes, &resident->slice, err);
+    if (status == PUMICE_OK && kind == PM_VK_ON_DEVICE && device->options.testing.poison)
         status = perform(poison, &(transfer){resident}, err);
     if (status == PUMICE_OK)
         *out = resident;

@@ -10,8 +10,9 @@ struct pm_resident {
     uint64_t serial; // above 0, and never used again, unlike an address
 };
 
-pumice_status pm_vk_resident_create(pm_vk_device *device, size_t bytes, pm_resident **out,
-                                    pumice_error *err);
+// One whose slice is mapped is pinned host memory.
+pumice_status pm_vk_resident_create(pm_vk_device *device, pm_vk_memory_kind kind, size_t bytes,
+                                    pm_resident **out, pumice_error *err);
 void pm_vk_resident_free(pm_resident *resident);
 
 pumice_status pm_vk_resident_read(pm_resident *resident, void *data, size_t bytes,

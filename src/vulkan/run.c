@@ -26,6 +26,8 @@ static void copy_piece(void *context, size_t index, size_t worker)
 static void copy_bytes(const pm_vk_device *device, void *to, const void *from, size_t bytes,
                        bool parallel)
 {
+    if (to == from) // a pinned tensor is its own staging memory
+        return;
     if (!parallel)
         memcpy(to, from, bytes);
     else
@@ -70,6 +72,12 @@ pumice_status pm_vk_run(pm_executable *executable, const pm_port *inputs, const 
                        e->route.parallel);
             PM_TRY(pm_vk_flush(device, port->staging, port->bytes, err));
         }
+    }
+    // Or what the host once wrote to a pinned output could leave its cache later, over the result.
+    for (int i = 0; i < program->output_count; i++) {
+        const pm_vk_port *port = &e->ports[program->input_count + i];
+        if (port->staging && port->resident)
+            PM_TRY(pm_vk_flush(device, port->staging, port->bytes, err));
     }
     PM_TRY(pm_vk_submit(&e->workspace->commands, e->submissions, e->submission_count, err));
     for (int i = 0; i < program->output_count; i++)
