@@ -2,8 +2,8 @@
 
     PYTHONPATH=python python -m bench.cpu [NAME...] [--threads 1 2]
 
-Each engine has a process of its own, and they take turns in short rounds. A figure is the least
-time of any run, which is the one that other work on the machine disturbs least.
+Each engine has a process for each number of threads, and they all take turns in short rounds. A
+figure is the least time of any run, which is the one that other work on the machine disturbs least.
 """
 
 import argparse
@@ -21,7 +21,14 @@ from typing import Any
 
 import numpy as np
 
-from bench.cpu_cases import LARGE, PRODUCT_SIZE, default_names, make_case
+from bench.cpu_cases import (
+    FLOAT_VERSIONS,
+    LARGE,
+    LOADED,
+    PRODUCT_SIZE,
+    default_names,
+    make_case,
+)
 from bench.cpu_engines import ENGINES, Case, convert_for_mnn, open_onnxruntime
 from bench.timing import PEER_TOLERANCE
 from bench.worker import Worker, WorkerError
@@ -31,6 +38,7 @@ _ROOT = Path(__file__).resolve().parent.parent
 _TIMEOUT = 900
 # Long enough for the last engine's threads to stop spinning.
 _PAUSE = 0.05
+_LOADS = 3
 
 
 @dataclass
@@ -40,6 +48,10 @@ class Result:
     peak_mb: float
     """How far that raised the resident memory."""
     run_ms: float = float("inf")
+
+
+Table = dict[str, dict[str, Result]]
+"""By model, then by engine."""
 
 
 def _is_quantised(name: str) -> bool:
@@ -92,23 +104,30 @@ def _elsewhere(job: Callable[[], Any]) -> Any:
         worker.stop()
 
 
-def _contest(case: Case, threads: int, options: argparse.Namespace) -> dict[str, Result]:
-    expected = _elsewhere(lambda: open_onnxruntime(case, 1, optimised=False).outputs())
-    workers: dict[str, Worker] = {}
+def _expected(case: Case) -> list[Array]:
+    return list(_elsewhere(lambda: open_onnxruntime(case, 1, optimised=False).outputs()))
+
+
+def _contest(case: Case, options: argparse.Namespace) -> dict[int, dict[str, Result]]:
+    """By the number of threads, then by engine."""
+    expected = _expected(case)
+    workers: dict[tuple[int, str], Worker] = {}
     for name in options.engines:
         try:
             if name == "mnn":
                 _elsewhere(partial(convert_for_mnn, case))
-            worker = Worker(partial(_serve, name, case, threads, expected), _TIMEOUT)
-            worker.ask(0)
-            workers[name] = worker
+            for threads in options.threads:
+                worker = Worker(partial(_serve, name, case, threads, expected), _TIMEOUT)
+                worker.ask(0)
+                workers[threads, name] = worker
+                time.sleep(_PAUSE)
         except WorkerError as error:
             print(f"{case.name}: {name} is left out: {error}", file=sys.stderr)
-    results = {}
+    results: dict[int, dict[str, Result]] = {threads: {} for threads in options.threads}
     for _ in range(options.rounds):
-        for name, worker in workers.items():
-            time.sleep(_PAUSE)
-            results[name] = worker.ask(options.seconds / options.rounds)
+        for (threads, name), worker in workers.items():
+            results[threads][name] = worker.ask(options.seconds / options.rounds)
+            time.sleep(_PAUSE if threads > 1 else 0)
     for worker in workers.values():
         worker.stop()
     return results
@@ -130,10 +149,10 @@ def _print_row(name: str, results: dict[str, Result], engines: list[str]) -> Non
         cells({n: result.load_ms for n, result in results.items()}, 0, engines),
         cells({n: result.peak_mb for n, result in results.items()}, 0, engines),
     ]
-    print("| " + " | ".join(row) + " |", flush=True)
+    print("| " + " | ".join(row) + " |")
 
 
-def _print_means(table: dict[str, dict[str, Result]], shared: Path) -> None:
+def _print_means(table: Table, shared: Path) -> None:
     floats = [name for name in table if "pumice" in table[name] and not _is_quantised(name)]
     large = [name for name in floats if name in LARGE]
     small = [name for name in floats if (shared / name).is_dir()]
@@ -142,6 +161,59 @@ def _print_means(table: dict[str, dict[str, Result]], shared: Path) -> None:
             if ratios := [_speedups(table[name])[peer] for name in names if peer in table[name]]:
                 mean = statistics.geometric_mean(ratios)
                 print(f"- {title} float models ({len(ratios)}): {mean:.2f} times {peer}'s speed")
+    gains = [(gain, name) for name in large + small for gain in _speedups(table[name]).values()]
+    if gains:
+        gain, name = min(gains)
+        print(f"- the least gain over the faster peer: {gain:.2f}, on {name}")
+
+
+def _print_quantised(table: Table) -> None:
+    ours = {
+        name: results["pumice"].run_ms for name, results in table.items() if "pumice" in results
+    }
+    for name, twin in FLOAT_VERSIONS.items():
+        if name in ours and twin in ours:
+            print(f"- {name}: {ours[twin] / ours[name]:.2f} times the speed of our {twin}")
+
+
+def _print_scaling(tables: dict[int, Table]) -> None:
+    fewest, most = min(tables), max(tables)
+    if fewest == most:
+        return
+    print(f"\nThe gain from {most} threads over {fewest}:\n")
+    for name in filter(LARGE.__contains__, tables[most]):
+        gains = [
+            f"{engine} {tables[fewest][name][engine].run_ms / result.run_ms:.2f}"
+            for engine, result in tables[most][name].items()
+        ]
+        print(f"- {name}: {', '.join(gains)}")
+
+
+def _print_loading(case: Case, threads: int) -> None:
+    expected = _expected(case)
+    loads: dict[str, list[Result]] = {"pumice": [], "onnxruntime": []}
+    for name in list(loads) * _LOADS:
+        worker = Worker(partial(_serve, name, case, threads, expected), _TIMEOUT)
+        loads[name].append(worker.ask(0))
+        worker.stop()
+    figures = [
+        f"{name} {min(r.load_ms for r in results):.0f} ms and "
+        f"{min(r.peak_mb for r in results):.0f} MiB"
+        for name, results in loads.items()
+    ]
+    print(f"- {case.name}: {', '.join(figures)}")
+
+
+def _print_table(threads: int, table: Table, options: argparse.Namespace) -> None:
+    print(f"\nThreads: {threads}. Figures are for {' / '.join(options.engines)}.\n")
+    print("| Model | Run, ms | pumice's gain | Load, ms | Peak memory, MiB |\n" + "|---" * 5 + "|")
+    for name, results in table.items():
+        _print_row(name, results, options.engines)
+    print()
+    _print_means(table, options.shared)
+    _print_quantised(table)
+    if threads == 1 and "pumice" in table.get("product-1024", {}):
+        _print_efficiency(table["product-1024"]["pumice"].run_ms)
 
 
 def _print_efficiency(milliseconds: float) -> None:
@@ -166,8 +238,8 @@ def _parse_options() -> argparse.Namespace:
     )
     add("--threads", type=int, nargs="+", default=[1, 2])
     add("--peers", nargs="*", default=list(ENGINES)[1:], choices=list(ENGINES)[1:])
-    add("--seconds", type=float, default=2.0, help="for each engine and row")
-    add("--rounds", type=int, default=5)
+    add("--seconds", type=float, default=1.0, help="for each engine and row")
+    add("--rounds", type=int, default=10)
     add(
         "--models",
         type=Path,
@@ -189,23 +261,23 @@ def main() -> int:
     """Fails if pumice failed on some model."""
     options = _parse_options()
     names = options.names or default_names(options.shared)
-    cases = [_elsewhere(partial(make_case, name, options.models, options.shared)) for name in names]
-    failed = False
-    for threads in options.threads:
-        print(f"\nThreads: {threads}. Figures are for {' / '.join(options.engines)}.\n")
-        print(
-            "| Model | Run, ms | pumice's gain | Load, ms | Peak memory, MiB |\n" + "|---" * 5 + "|"
-        )
-        table = {}
-        for case in cases:
-            table[case.name] = _contest(case, threads, options)
-            _print_row(case.name, table[case.name], options.engines)
-            failed |= "pumice" not in table[case.name]
-        print()
-        _print_means(table, options.shared)
-        if threads == 1 and "pumice" in table.get("product-1024", {}):
-            _print_efficiency(table["product-1024"]["pumice"].run_ms)
-    return int(failed)
+
+    def case_of(name: str) -> Any:
+        return _elsewhere(partial(make_case, name, options.models, options.shared))
+
+    tables: dict[int, Table] = {threads: {} for threads in options.threads}
+    for name in names:
+        print(f"timing {name}", file=sys.stderr)
+        for threads, results in _contest(case_of(name), options).items():
+            tables[threads][name] = results
+    for threads, table in tables.items():
+        _print_table(threads, table, options)
+    _print_scaling(tables)
+    if loaded := [name for name in LOADED if name in names or not options.names]:
+        print(f"\nFrom the file to the first outputs, the least of {_LOADS} processes:\n")
+        for name in loaded:
+            _print_loading(case_of(name), max(tables))
+    return int(any("pumice" not in row for table in tables.values() for row in table.values()))
 
 
 if __name__ == "__main__":

@@ -10,6 +10,9 @@ from bench.cpu_engines import Case
 from bench.workload import Array, Workload, with_test_data
 
 LARGE = ["resnet50", "mobilenet_v2", "efficientnet_b0", "vit", "minilm"]
+LOADED = ["resnet50", "bert"]
+"""Those whose loading is measured apart."""
+FLOAT_VERSIONS = {"mobilenet-v2-int8": "mobilenet_v2", "minilm-int8": "minilm"}
 PRODUCT_SIZE = 1024
 _MINILM_FILES = {"minilm": "model.onnx", "minilm-int8": "model_quantized.onnx"}
 _TOKENS = 128
