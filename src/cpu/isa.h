@@ -83,9 +83,11 @@ typedef struct pm_integer_finish {
     int32_t zero;
 } pm_integer_finish;
 
-// What becomes of a block of sums: out = clamp(sum + bias + residual). Columns are contiguous.
+// What becomes of a block of sums: out = clamp(sum / divisor + bias + residual). Columns are
+// contiguous.
 typedef struct pm_finish {
     const float *bias, *residual; // by column, and by element; either may be NULL
+    float divisor; // 0 for none
     float *out;
     int64_t residual_pitch, out_pitch;
     bool clamps;

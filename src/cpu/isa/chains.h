@@ -85,7 +85,9 @@ INLINE void chain_vectors(const chain_row *row, uint32_t links, uint32_t moving,
 __attribute__((noinline)) static void chain_block(pm_chain chain, const pm_block *out,
                                                   const pm_block *in, int64_t rows, int64_t columns)
 {
-    chain_row row = {.in = in->data, .out = out->data};
+    chain_row row; // zeroing it would cost as much as a short row
+    row.in = in->data;
+    row.out = out->data;
     int64_t pitches[PM_LINK_COUNT];
     int by_row[PM_LINK_COUNT], by_row_count = 0;
     uint32_t moving = 0;

@@ -79,6 +79,9 @@ INLINE void store_tile(const pm_finish *finish, const vec *sums, tile_place at)
 
 INLINE void finish_tile(const pm_finish *finish, vec *sums, tile_place at)
 {
+    if (finish->divisor != 0) {
+        EACH_SUM(sums[i] / finish->divisor)
+    }
     add_bias_and_residual(finish, sums, at);
     clamp_tile(finish, sums, at);
     store_tile(finish, sums, at);

@@ -38,19 +38,20 @@ INLINE void polynomials(vec *sums, const vec *x, int count, const float *coeffic
     }
 }
 
-// Splits exp(x) into a new x near 1, times 2 to the power in the lowest bits of `shifted`.
-INLINE void exp_parts(vec *x, uvec *shifted, int count)
+// Splits exp(x) into a new x near 2^`power`, times 2 to the power in the lowest bits of `shifted`.
+INLINE void exp_parts(vec *x, uvec *shifted, int count, int power)
 {
-    static const float series[] = {
-        1.0f,
-        9.999997065e-01f,
-        4.999914828e-01f,
-        1.666763762e-01f,
-        4.189809910e-02f,
-        8.290283686e-03f,
+    const float unit = (float)(1 << power);
+    const float series[] = {
+        unit,
+        unit * 9.999997065e-01f,
+        unit * 4.999914828e-01f,
+        unit * 1.666763762e-01f,
+        unit * 4.189809910e-02f,
+        unit * 8.290283686e-03f,
     };
     // Adding 1.5 * 2^23 rounds to an integer. The 127 is an exponent's bias.
-    const vec shift = vec_splat(12582912.0f + 127);
+    const vec shift = vec_splat(12582912.0f + (float)(127 - power));
     vec whole[TOGETHER], rest[TOGETHER];
     EACH(shifted[i] = (uvec)vec_fma(x[i], vec_splat(1.442695041f), shift));
     EACH(whole[i] = (vec)shifted[i] - shift);
@@ -59,33 +60,26 @@ INLINE void exp_parts(vec *x, uvec *shifted, int count)
     polynomials(x, rest, count, series, PM_COUNT(series));
 }
 
-// For powers within -126..128, where the last is infinite.
+// For powers within -127..128, where the first gives 0 and the last infinity.
 INLINE vec power_of_two(uvec biased)
 {
     return (vec)(biased << 23);
 }
 
+// Results below 1.7e-38 are 0, so masked attention scores never become subnormal, which is slow.
 INLINE void exp_of(vec *x, int count)
 {
-    // Masked attention scores vanish without passing through subnormal numbers, which are slow.
-    ivec vanishes[TOGETHER];
     uvec shifted[TOGETHER];
-    EACH(vanishes[i] = x[i] < -104.0f);
-    EACH(x[i] = (vec)(~vanishes[i] & (ivec)vec_at_most(x[i], vec_splat(89.0f))));
-    exp_parts(x, shifted, count);
-    // The power goes on in two halves, since it may be out of range alone.
-    UNROLLED_FOR (int i = 0; i < count; i++) {
-        uvec twice_biased = shifted[i] + 127, half = twice_biased >> 1;
-        x[i] = x[i] * (vec)(~vanishes[i] & (ivec)power_of_two(half)) *
-               power_of_two(twice_biased - half);
-    }
+    EACH(x[i] = vec_clamp(x[i], -87.5f, 89.0f));
+    exp_parts(x, shifted, count, 1); // since 2^128 alone is out of range
+    EACH(x[i] *= power_of_two(shifted[i]));
 }
 
 INLINE void sigmoid_of(vec *x, int count)
 {
     uvec shifted[TOGETHER];
     EACH(x[i] = vec_clamp(-x[i], -80.0f, 89.0f));
-    exp_parts(x, shifted, count);
+    exp_parts(x, shifted, count, 0);
     EACH(x[i] = 1.0f / vec_fma(x[i], power_of_two(shifted[i]), vec_splat(1.0f)));
 }
 
@@ -122,7 +116,7 @@ INLINE void erf_of(vec *x, int count)
     uvec shifted[TOGETHER];
     EACH(sizes[i] = vec_at_most(vec_abs(x[i]), vec_splat(4.0f)));
     polynomials(tails, sizes, count, distant, PM_COUNT(distant));
-    exp_parts(tails, shifted, count);
+    exp_parts(tails, shifted, count, 0);
     EACH(tails[i] = vec_fma(-tails[i], power_of_two(shifted[i]), vec_splat(1.0f)));
     EACH(tails[i] = (vec)((ivec)tails[i] | ((ivec)x[i] & INT32_MIN)));
     EACH(squares[i] = x[i] * x[i]);

@@ -135,6 +135,24 @@ static int match_widening(const matcher *m, int done, bool *live)
     return (int)(map - kernel->steps);
 }
 
+// As attention scales its scores, and pooling its sums.
+static int match_division(const matcher *m, int done)
+{
+    const pm_kernel *kernel = m->source->kernel;
+    int other;
+    const pm_step *map = next_map(kernel, done, &other);
+    if (!map || kernel->steps[other].kind != PM_STEP_LITERAL || map->args[0] != done)
+        return done;
+    const float number = (float)kernel->steps[other].literal.f;
+    int power;
+    const bool halves = map->op == PM_OP_MUL && frexpf(number, &power) == 0.5f;
+    const float divisor = halves ? 1 / number : number;
+    if ((!halves && map->op != PM_OP_DIV) || !isnormal(divisor))
+        return done;
+    m->epilogue->finish.divisor = divisor;
+    return (int)(map - kernel->steps);
+}
+
 static int match_floats(const matcher *m, int done, bool *live)
 {
     const pm_kernel *kernel = m->source->kernel;
@@ -197,6 +215,8 @@ static int match_finish(const matcher *m, bool *live)
     int done = m->source->kernel->anchor;
     if (m->source->kernel->steps[done].type == PUMICE_INT32)
         done = match_widening(m, done, live);
+    else
+        done = match_division(m, done);
     done = match_floats(m, done, live);
     return m->epilogue->finish.integers.to_float ? match_quantising(m, done, live) : done;
 }

@@ -7,7 +7,7 @@
 
 enum {
     // A few values of this many elements fit the first-level cache.
-    BLOCK_ELEMENTS = 1024,
+    BLOCK_ELEMENTS = 2048,
     // Up to here it is better to leave that cache than to compute a row's values once per
     // reduction.
     LONGEST_WHOLE_ROW = 8192,

@@ -148,6 +148,53 @@ static bool move_step(pm_arena *arena, pm_step *step, const int *numbers, const 
     return true;
 }
 
+static bool moves_as_one(const pm_access *access, int outer, int64_t inner_size)
+{
+    for (int b = 0; b < access->bound_count; b++) {
+        const int64_t *stride = access->bounds[b].at.stride + outer;
+        if ((stride[0] != 0 && stride[0] != 1) || stride[1] != 0)
+            return false;
+    }
+    return access->at.stride[outer] == access->at.stride[outer + 1] * inner_size;
+}
+
+static void drop_last_loop(pm_access *access, int outer, int64_t inner_size)
+{
+    access->at.stride[outer] = access->at.stride[outer + 1];
+    access->at.stride[outer + 1] = 0;
+    for (pm_bound *bound = access->bounds; bound < access->bounds + access->bound_count; bound++) {
+        if (bound->at.stride[outer] == 0)
+            continue;
+        for (int l = 0; l < outer; l++)
+            bound->at.stride[l] *= inner_size;
+        bound->at.offset *= inner_size;
+        bound->limit *= inner_size;
+    }
+}
+
+// Makes a line's pixels and their channels one loop, if only the pixels have bounds. The map owns
+// its steps and their accesses.
+static void merge_last_loops(pm_kernel *map)
+{
+    const int outer = map->loop_count - 2;
+    if (outer < 0)
+        return;
+    const int64_t inner_size = map->loops[outer + 1].size;
+    for (int s = 0; s < map->step_count; s++) {
+        if (map->steps[s].access && !moves_as_one(map->steps[s].access, outer, inner_size))
+            return;
+    }
+    for (int s = 0; s < map->step_count; s++) {
+        pm_step *step = (pm_step *)&map->steps[s];
+        step->loops &= ~(UINT32_C(2) << outer);
+        if (step->access)
+            drop_last_loop((pm_access *)step->access, outer, inner_size);
+    }
+    drop_last_loop(&map->store, outer, inner_size);
+    map->loops[outer].size *= inner_size;
+    map->loop_count--;
+}
+
 // A map that computes the needed steps over the box. NULL when out of memory.
 static pm_kernel *make_map(pm_arena *arena, const pm_kernel *kernel, int result, const bool *needed,
                            const box *found)
@@ -209,6 +256,7 @@ pumice_status pm_stage(const pm_job_source *source, int step, int form, int last
         if (along->tap_loop >= 0)
             staged->at.stride[along->tap_loop] = unit * along->dilation;
     }
+    merge_last_loops(map);
     pm_job_source of_map = *source;
     of_map.kernel = map;
     pm_job *job = NULL;
