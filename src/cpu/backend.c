@@ -26,10 +26,10 @@ static void close_cpu(pm_backend *backend)
 
 static pm_target target(const pm_backend *backend, pumice_precision precision)
 {
-    (void)backend;
-    (void)precision;
+    const cpu *self = (const cpu *)backend;
     // Unpadded rows let neighbouring loops merge, and every routine handles a partial vector.
     return (pm_target){
+        .narrow_products = precision == PUMICE_PRECISION_FP16 && self->isa.half_unit.multiply,
         .small_stores = true,
         .stages_operands = true,
         .cheap_epilogues = true,

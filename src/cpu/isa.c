@@ -14,10 +14,13 @@ bool pm_usable_isa(size_t index, pm_isa *isa)
     } sets[] = {
 #if defined(__x86_64__)
         {has.avx512_vnni, &pm_isa_avx512, pm_add_avx512_vnni},
+        {has.amx, &pm_isa_avx512, pm_add_amx},
+        {has.avx512_bf16, &pm_isa_avx512, pm_add_avx512_bf16},
         {has.avx512, &pm_isa_avx512},
         {has.avx2_vnni, &pm_isa_avx2, pm_add_avx2_vnni},
         {has.avx2, &pm_isa_avx2},
 #elif defined(__aarch64__)
+        {has.neon_fp16, &pm_isa_neon, pm_add_neon_fp16},
         {has.neon_dot, &pm_isa_neon, pm_add_neon_dot},
         {true, &pm_isa_neon},
 #endif

@@ -3,6 +3,7 @@
 #ifndef PUMICE_CPU_ISA_H
 #define PUMICE_CPU_ISA_H
 
+#include "base/integers.h"
 #include "ir/operation.h"
 
 // Element (row, column) is data[row * pitch + column * step]. A pitch or step of 0 repeats.
@@ -87,7 +88,7 @@ typedef struct pm_integer_finish {
 // contiguous.
 typedef struct pm_finish {
     const float *bias, *residual; // by column, and by element; either may be NULL
-    float divisor; // 0 for none
+    float divisor;                // 0 for none
     float *out;
     int64_t residual_pitch, out_pitch;
     bool clamps;
@@ -120,11 +121,35 @@ typedef struct pm_product {
     int64_t rows, columns, depth;
     int64_t panel_depth;
     int32_t zero;
+    // For a pm_block_unit: the k come in contiguous runs of this many, and `scratch` has
+    // PM_BLOCK_ROWS rows of pm_block_pitch bytes.
+    int64_t run;
+    char *scratch;
     // Memory that will be needed next. It is fetched meanwhile, this many bytes for every four k.
     uintptr_t ahead;
     int64_t ahead_step;
     pm_finish finish;
 } pm_product;
+
+enum {
+    PM_BLOCK_ROWS = 32,
+    PM_BLOCK_WORDS = 16,
+};
+
+// A product that first copies a block of rows side by side, as a matrix unit needs them. Its panels
+// have room for a multiple of PM_BLOCK_WORDS terms.
+typedef struct pm_block_unit {
+    void (*multiply)(pm_product *product); // NULL where the processor has none
+    // For floats, which it rounds to 16 bits: makes a panel [depth][width] into one of pairs.
+    void (*arrange)(char *to, const float *panel, int64_t depth, int64_t width);
+    bool on_matrices; // so fast that it wants larger blocks, and gains nothing by Winograd's method
+} pm_block_unit;
+
+// The extra cache line keeps the rows out of each other's sets.
+static inline int64_t pm_block_pitch(int64_t words)
+{
+    return 4 * pm_round_up(words, PM_BLOCK_WORDS) + 64;
+}
 
 // Weights of 8 or 4 bits, in panels as above. A panel is a series of groups, each of which has a
 // float offset for every column, then a float scale for each, then its codes: weight = (code +
@@ -214,6 +239,7 @@ typedef struct pm_isa {
     // Each half of a quad is first summed in 16 bits, so its positive weights must total at most
     // 128, and its negative ones at least -128.
     bool quads_saturate;
+    pm_block_unit half_unit, quad_unit;
     // To float panels; and a product of one row, which takes the place of its `second`.
     void (*decode)(float *to, const pm_coded *coded, int64_t columns);
     void (*coded_product)(const pm_product *product, const pm_coded *coded);
@@ -229,7 +255,10 @@ extern const pm_isa pm_isa_portable, pm_isa_avx2, pm_isa_avx512, pm_isa_neon;
 // Each turns the table that it extends into its own.
 void pm_add_avx2_vnni(pm_isa *isa);
 void pm_add_avx512_vnni(pm_isa *isa);
+void pm_add_avx512_bf16(pm_isa *isa);
+void pm_add_amx(pm_isa *isa);
 void pm_add_neon_dot(pm_isa *isa);
+void pm_add_neon_fp16(pm_isa *isa);
 
 // Those that this processor runs, best first; false past the last.
 bool pm_usable_isa(size_t index, pm_isa *isa);

@@ -243,8 +243,8 @@ static void sums_of_extreme_bytes_do_not_saturate(void **state)
 {
     (void)state;
     enum {
-        ROWS = 7,
-        DEPTH = 64,
+        ROWS = 35,
+        DEPTH = 136,
         COLUMNS = 19,
     };
     static const int16_t pairs[][2] = {{64, 64},     {64, 65},    {-64, -64},

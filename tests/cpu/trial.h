@@ -9,18 +9,24 @@
 #include "support/trial.h"
 
 // Gives the output, in the trial's arena.
-static inline void *trial_run_on_cpu(trial *t, const pm_cpu_options *options)
+static inline void *trial_run_in(trial *t, const pm_cpu_options *options,
+                                 pumice_precision precision)
 {
     pm_backend *cpu;
     assert_int_equal(pm_cpu_open(options, &cpu, &t->err), PUMICE_OK);
     void *result =
         pm_arena_array(&t->arena, pm_type_bytes(t->output->type, pm_count(t->output)), 1);
-    if (trial_run(t, cpu, PUMICE_PRECISION_FP32, &(pm_compile_options){0}, true, result)) {
-        trial_explain(t, cpu, PUMICE_PRECISION_FP32);
+    if (trial_run(t, cpu, precision, &(pm_compile_options){0}, true, result)) {
+        trial_explain(t, cpu, precision);
         fail();
     }
     cpu->calls->close(cpu);
     return result;
+}
+
+static inline void *trial_run_on_cpu(trial *t, const pm_cpu_options *options)
+{
+    return trial_run_in(t, options, PUMICE_PRECISION_FP32);
 }
 
 // `user` is the trial.

@@ -13,8 +13,8 @@ INLINE ivec vec_add_pairs(ivec a, ivec b, ivec sum)
 
 INLINE ivec vec_add_quads(ivec a, const float *b, ivec sum)
 {
-    __m512i halves = _mm512_maddubs_epi16((__m512i)a, (__m512i)vec_load(b));
-    return vec_add_pairs((ivec)halves, (ivec)_mm512_set1_epi16(1), sum);
+    __m512i pairs = _mm512_maddubs_epi16((__m512i)a, (__m512i)vec_load(b));
+    return vec_add_pairs((ivec)pairs, (ivec)_mm512_set1_epi16(1), sum);
 }
 
 #include "cpu/isa/table.h"

@@ -4,6 +4,12 @@
 
 #include "cpu/isa/vector.h"
 
+enum {
+    // A product's tile of sums takes three quarters of the registers.
+    PANEL_VECTORS = REGISTERS / 8,
+    PANEL_COLUMNS = PANEL_VECTORS * LANES,
+};
+
 // How many columns vector `v` of `width` has, when the last has `last`.
 INLINE int64_t lanes_of(int v, int width, int64_t last)
 {
@@ -136,6 +142,38 @@ INLINE void finish_integer_tile(const pm_finish *finish, vec *sums, tile_place a
         quantise_tile(finish, sums, at);
     else
         store_tile(finish, sums, at);
+}
+
+__attribute__((noinline, unused)) static void finish_integer_vectors(const pm_finish *finish,
+                                                                     const vec *sums,
+                                                                     const tile_place *at,
+                                                                     bool as_floats)
+{
+    for (int r = 0; r < at->height; r++) {
+        for (int v = 0; v < at->width; v++) {
+            vec sum = *sums++;
+            finish_integer_tile(finish, &sum,
+                                (tile_place){1, 1, lanes_of(v, at->width, at->last), at->row + r,
+                                             at->column + v * LANES},
+                                as_floats);
+        }
+    }
+}
+
+// That is much code to unroll, so only whole tiles of a `common` shape have a copy of their own.
+INLINE void finish_integers(const pm_finish *finish, vec *sums, tile_place at, bool as_floats,
+                            bool common)
+{
+    if (common && at.last >= LANES) {
+        at.last = LANES;
+        finish_integer_tile(finish, sums, at, as_floats);
+        return;
+    }
+    vec stored[PM_TILE_ROWS * PANEL_VECTORS];
+    UNROLLED_FOR (int i = 0; i < at.height * at.width; i++)
+        stored[i] = sums[i];
+    const tile_place place = at;
+    finish_integer_vectors(finish, stored, &place, as_floats);
 }
 
 #endif

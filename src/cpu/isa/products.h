@@ -6,9 +6,6 @@
 #include "cpu/isa/finish.h"
 
 enum {
-    // A tile's sums take three quarters of the registers.
-    PANEL_VECTORS = REGISTERS / 8,
-    PANEL_COLUMNS = PANEL_VECTORS * LANES,
     // For every four k: enough to fetch a panel in four tiles.
     PREFETCHES = (PANEL_COLUMNS + 15) / 16,
     // Independent sums that it takes to keep the multipliers busy.
@@ -22,7 +19,13 @@ typedef enum word_kind {
     QUADS,
 } word_kind;
 
-#if !defined(QUAD_SHIFT)
+// Each instruction set defines these too. sum + a0 * b0 + a1 * b1, where each lane of `a` and `b`
+// is two int16.
+INLINE ivec vec_add_pairs(ivec a, ivec b, ivec sum);
+#if defined(QUAD_SHIFT)
+// Likewise for four uint8 in `a`, each less QUAD_SHIFT, and four int8 at `b`.
+INLINE ivec vec_add_quads(ivec a, const float *b, ivec sum);
+#else
 #define QUAD_SHIFT 0
 #define NO_QUADS
 #define vec_add_quads(a, b, sum) (sum)
@@ -82,13 +85,15 @@ INLINE void tile(pm_product *product, const char *const *rows, tile_place at, wo
     UNROLLED_FOR (int i = 0; i < chains * size; i++)
         sums[i] = (vec){0};
 
-    fetch_upcoming(&product->finish, at);
+    if (height == PM_TILE_ROWS)
+        fetch_upcoming(&product->finish, at);
     const float *second = kind == QUADS ? start_quads(product, sums, at)
                                         : product->second + at.column * product->depth;
     const int64_t *offset = product->depth_offsets, *end = offset + product->depth;
     uintptr_t ahead = product->ahead;
     const int64_t ahead_step = product->ahead_step / PREFETCHES;
-    for (const int64_t *fours = end - product->depth % 4; offset < fours; offset += 4) {
+    const bool unrolls = kind == FLOATS || height == PM_TILE_ROWS;
+    for (const int64_t *fours = end - product->depth % 4; unrolls && offset < fours; offset += 4) {
         UNROLLED_FOR (int i = 0; i < 4; i++) {
             tile_step(sums + i % chains * size, rows, offset[i], second, height, width, kind);
             second += width * LANES;
@@ -107,7 +112,7 @@ INLINE void tile(pm_product *product, const char *const *rows, tile_place at, wo
     if (kind == FLOATS)
         finish_tile(&product->finish, sums, at);
     else
-        finish_integer_tile(&product->finish, sums, at, false);
+        finish_integers(&product->finish, sums, at, false, height == PM_TILE_ROWS);
 }
 
 INLINE void tile_row(pm_product *product, int64_t row, int height, word_kind kind)
@@ -116,7 +121,7 @@ INLINE void tile_row(pm_product *product, int64_t row, int height, word_kind kin
     UNROLLED_FOR (int r = 0; r < height; r++)
         rows[r] = product->first + product->row_offsets[row + r];
     int64_t column = 0;
-    for (; height == PM_TILE_ROWS && column + PANEL_COLUMNS <= product->columns;
+    for (; kind == FLOATS && height == PM_TILE_ROWS && column + PANEL_COLUMNS <= product->columns;
          column += PANEL_COLUMNS)
         tile(product, rows, (tile_place){height, PANEL_VECTORS, LANES, row, column}, kind);
     for (; column < product->columns; column += PANEL_COLUMNS) {

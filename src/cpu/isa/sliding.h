@@ -85,11 +85,13 @@ INLINE void slide_pixels(const pm_sliding_run *line, int64_t pixel, sliding_shap
                                pm_min(channel, run->channels - LANES)};
         fetch_next_tile(line, at, shape);
         vec sums[PM_SLIDING_PIXELS] = {{0}};
-        if (shape.kind == PM_WINDOW_WEIGHTED_BYTES && run->zero != 0)
+        // Bytes after a ReLU have no zero point, which is worth a copy of the shortest loop.
+        if (shape.kind == PM_WINDOW_WEIGHTED_BYTES &&
+            (run->zero != 0 || shape.span > 3 || shape.height != PM_SLIDING_PIXELS))
             slide_rows(line, sums, at, inside, shape, true);
         else
             slide_rows(line, sums, at, inside, shape, false);
-        finish_windows(run, sums, at, shape.kind);
+        finish_windows(run, sums, at, shape.kind, shape.height == PM_SLIDING_PIXELS);
     }
 }
 

@@ -30,19 +30,13 @@ typedef float vec __attribute__((vector_size(LANES * 4)));
 typedef int32_t ivec __attribute__((vector_size(LANES * 4)));
 typedef uint32_t uvec __attribute__((vector_size(LANES * 4)));
 typedef uint8_t byte_pair __attribute__((vector_size(LANES * 2))); // a byte a lane, of two vectors
+typedef uint16_t halves __attribute__((vector_size(LANES * 2)));   // 16-bit floats of some format
 
 // a * b + c, with one rounding or two.
 INLINE vec vec_fma(vec a, vec b, vec c);
 // The same for a running sum, which stays in its register. Left to choose, compilers move the sums
 // of an unrolled loop around until some spill.
 INLINE vec vec_accumulate(vec a, vec b, vec sum);
-// sum + a0 * b0 + a1 * b1, where each lane of `a` and `b` is two int16.
-INLINE ivec vec_add_pairs(ivec a, ivec b, ivec sum);
-// Likewise for four uint8 in `a` and four int8 at `b`, in a file that defines QUAD_SHIFT: that much
-// is taken off each byte of `a`.
-#if defined(QUAD_SHIFT)
-INLINE ivec vec_add_quads(ivec a, const float *b, ivec sum);
-#endif
 // Widens LANES unsigned bytes; and narrows lanes that are within 0..255.
 INLINE ivec vec_load_bytes(const uint8_t *from);
 INLINE byte_pair vec_to_bytes(ivec first, ivec second);

@@ -18,10 +18,11 @@ INLINE vec load_input(const pm_window_run *run, int64_t at, int64_t count, pm_wi
     return __builtin_convertvector(codes - run->zero, vec);
 }
 
-INLINE void finish_windows(const pm_window_run *run, vec *sums, tile_place at, pm_window_kind kind)
+INLINE void finish_windows(const pm_window_run *run, vec *sums, tile_place at, pm_window_kind kind,
+                           bool common)
 {
     if (kind == PM_WINDOW_WEIGHTED_BYTES)
-        finish_integer_tile(&run->finish, sums, at, true);
+        finish_integers(&run->finish, sums, at, true, common);
     else
         finish_tile(&run->finish, sums, at);
 }
@@ -49,7 +50,7 @@ INLINE void window_tile(const pm_window_run *run, int64_t pixel, int64_t channel
             }
         }
     }
-    finish_windows(run, sums, (tile_place){height, width, last, pixel, channel}, kind);
+    finish_windows(run, sums, (tile_place){height, width, last, pixel, channel}, kind, false);
 }
 
 // The channels of `height` pixels, in tiles of `width` vectors as far as they go.
@@ -74,10 +75,10 @@ INLINE void windows(const pm_window_run *given, pm_window_kind kind)
     int64_t pixel = 0;
     for (; pixel + 4 <= run.pixels; pixel += 4)
         window_pixels(&run, pixel, 4, 2, kind);
-    for (; pixel + 2 <= run.pixels; pixel += 2)
+    for (; kind != PM_WINDOW_WEIGHTED_BYTES && pixel + 2 <= run.pixels; pixel += 2)
         window_pixels(&run, pixel, 2, 4, kind);
-    if (pixel < run.pixels)
-        window_pixels(&run, pixel, 1, 8, kind);
+    for (; pixel < run.pixels; pixel++)
+        window_pixels(&run, pixel, 1, kind == PM_WINDOW_WEIGHTED_BYTES ? 2 : 8, kind);
 }
 
 static void weighted_sum_windows(const pm_window_run *run)

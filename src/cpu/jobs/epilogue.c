@@ -299,34 +299,34 @@ static void *corner(const pm_epilogue *epilogue, const pm_access *access, const 
            (at + patch->row * pitch + patch->column * step) * element_bytes;
 }
 
-pm_finish pm_epilogue_begin(const pm_epilogue *epilogue, const pm_patch *patch)
+void pm_epilogue_begin(const pm_epilogue *epilogue, const pm_patch *patch, pm_finish *finish)
 {
-    pm_finish finish = epilogue->finish;
-    pm_integer_finish *integers = &finish.integers;
+    *finish = epilogue->finish;
+    pm_integer_finish *integers = &finish->integers;
     integers->bias = corner(epilogue, epilogue->integer_bias, patch, 0, 1, 4);
     integers->scale = corner(epilogue, epilogue->scale, patch, 0, integers->scale_step, 4);
     if (epilogue->scales && !epilogue->scale)
         integers->scale = &epilogue->fixed_scale;
     integers->ceiling = corner(epilogue, epilogue->ceiling, patch, 0, 1, 4);
-    finish.bias = corner(epilogue, epilogue->bias, patch, 0, 1, 4);
-    finish.residual = corner(epilogue, epilogue->residual, patch, finish.residual_pitch, 1, 4);
+    finish->bias = corner(epilogue, epilogue->bias, patch, 0, 1, 4);
+    finish->residual = corner(epilogue, epilogue->residual, patch, finish->residual_pitch, 1, 4);
     if (epilogue->quantises)
-        integers->bytes = corner(epilogue, epilogue->store, patch, finish.out_pitch, 1, 1);
+        integers->bytes = corner(epilogue, epilogue->store, patch, finish->out_pitch, 1, 1);
     else
-        finish.out = corner(epilogue, epilogue->store, patch, finish.out_pitch, 1, 4);
+        finish->out = corner(epilogue, epilogue->store, patch, finish->out_pitch, 1, 4);
     if (!epilogue->store) {
-        finish.out = (float *)(void *)(patch->scratch + epilogue->formula.scratch_bytes);
-        finish.out_pitch = patch->columns;
+        finish->out = (float *)(void *)(patch->scratch + epilogue->formula.scratch_bytes);
+        finish->out_pitch = patch->columns;
     }
-    finish.upcoming = (uintptr_t)patch->scratch;
+    finish->upcoming = (uintptr_t)patch->scratch;
     if (epilogue->destination) {
-        finish.upcoming_step = epilogue->stored_bytes;
-        finish.upcoming_pitch = epilogue->destination_pitch * epilogue->stored_bytes;
-        finish.upcoming = (uintptr_t)corner(epilogue, epilogue->destination, patch,
-                                            epilogue->destination_pitch, 1, epilogue->stored_bytes);
-        finish.upcoming += epilogue->store ? (uintptr_t)(ROWS_AHEAD * finish.upcoming_pitch) : 0;
+        finish->upcoming_step = epilogue->stored_bytes;
+        finish->upcoming_pitch = epilogue->destination_pitch * epilogue->stored_bytes;
+        finish->upcoming =
+            (uintptr_t)corner(epilogue, epilogue->destination, patch, epilogue->destination_pitch,
+                              1, epilogue->stored_bytes);
+        finish->upcoming += epilogue->store ? (uintptr_t)(ROWS_AHEAD * finish->upcoming_pitch) : 0;
     }
-    return finish;
 }
 
 void pm_epilogue_end(const pm_epilogue *epilogue, const pm_patch *patch, const pm_finish *finish)

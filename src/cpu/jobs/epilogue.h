@@ -35,7 +35,7 @@ typedef struct pm_patch {
 } pm_patch;
 
 // What the micro-kernel is to do with the patch's sums.
-pm_finish pm_epilogue_begin(const pm_epilogue *epilogue, const pm_patch *patch);
+void pm_epilogue_begin(const pm_epilogue *epilogue, const pm_patch *patch, pm_finish *finish);
 
 // The same, from so many rows further on.
 static inline pm_finish pm_finish_from_row(pm_finish finish, int64_t row)

@@ -1,4 +1,4 @@
-// The job for matrix products and convolutions, in float32 or on integers that fit 16 bits.
+// The job for matrix products and convolutions, on floats or on integers that fit 16 bits.
 //
 // A block of the second operand's panels stays in the second-level cache while the rows of the
 // first pass by, and the next block is fetched meanwhile. Each sum is made in one go.
@@ -16,7 +16,12 @@
 
 enum {
     BLOCK_BYTES = 128 * 1024, // of panels
+    // Processors with a matrix unit have a larger cache, and each block copies the rows again.
+    MATRIX_BLOCK_BYTES = 1024 * 1024,
     MOST_BLOCK_COLUMNS = 256,
+    // Below these, copying the rows costs more than a pm_block_unit gains.
+    SHALLOWEST_UNIT = 32,
+    SHORTEST_RUN = 4,
     SHORTEST_STRIP = 48,
     PATCH_ELEMENTS = 1536, // for the epilogue's formula
 };
@@ -26,6 +31,8 @@ typedef struct product {
     const pm_isa *isa;
     void (*multiply)(pm_product *product);
     int64_t word_elements; // 1 for floats, 2 for pairs and 4 for quads
+    pm_block_unit unit;    // if `multiply` is its own
+    int64_t tile_rows;
     int loop_count;
     pm_walk groups, rows;
     int64_t row_count, depth, run; // the depth in words; the last inner loop's size
@@ -54,6 +61,20 @@ typedef struct product_call {
     const pm_machine *machine;
 } product_call;
 
+// Whether the second operand's words are other than the packer's.
+static bool rearranges(const product *self)
+{
+    return self->word_elements == 2 || self->unit.arrange;
+}
+
+static void rearrange(const product *self, char *to, const float *panel, int64_t width)
+{
+    if (self->unit.arrange)
+        self->unit.arrange(to, panel, self->packer.depth_count, width);
+    else
+        pm_pair_rows(to, panel, self->packer.depth_count, width, self->run);
+}
+
 static void pack_task(void *context, size_t task, size_t worker)
 {
     const product_call *call = context;
@@ -65,11 +86,11 @@ static void pack_task(void *context, size_t task, size_t worker)
         int64_t group = index / pm_panel_count(packer), panel = index % pm_panel_count(packer);
         int64_t column = group * pm_padded_columns(packer) + panel * packer->panel_columns;
         char *to = call->machine->shared + self->first.bytes + column * self->column_bytes;
-        const bool pairs = self->word_elements == 2;
-        float *words = (float *)(void *)(pairs ? scratch + packer->formula.scratch_bytes : to);
+        float *words =
+            (float *)(void *)(rearranges(self) ? scratch + packer->formula.scratch_bytes : to);
         pm_pack_panel(packer, call->machine->buffers, scratch, group, panel, words);
-        if (pairs)
-            pm_pair_rows(to, words, packer->depth_count, pm_panel_width(packer, panel), self->run);
+        if (rearranges(self))
+            rearrange(self, to, words, pm_panel_width(packer, panel));
     }
 }
 
@@ -88,6 +109,8 @@ static void run_block(const product *self, pm_patch *patch, const char *panels, 
         .depth = self->depth,
         .panel_depth = self->column_bytes / 4,
         .zero = pm_codes_zero(&self->codes, patch->buffers),
+        .run = pm_ceil_div(self->run, self->word_elements),
+        .scratch = patch->scratch + self->epilogue.scratch_bytes,
         .ahead = (uintptr_t)panels + (uintptr_t)(patch->columns * self->column_bytes),
     };
     if (rows.end - rows.first > PM_TILE_ROWS)
@@ -96,7 +119,7 @@ static void run_block(const product *self, pm_patch *patch, const char *panels, 
     pm_coded coded = self->coded;
     coded.panels = self->coded.panels ? (const uint8_t *)panels : NULL;
     if (coded.panels && self->row_count > 1) {
-        float *decoded = (float *)(void *)(patch->scratch + self->epilogue.scratch_bytes);
+        float *decoded = (float *)(void *)work.scratch;
         self->isa->decode(decoded, &coded, patch->columns);
         work.second = decoded;
     }
@@ -104,7 +127,7 @@ static void run_block(const product *self, pm_patch *patch, const char *panels, 
         work.rows = patch->rows = pm_min(self->patch_rows, rows.end - patch->row);
         pm_walk_offsets(&self->rows, &self->first.at, element_bytes, patch->row, patch->rows,
                         row_offsets);
-        work.finish = pm_epilogue_begin(&self->epilogue, patch);
+        pm_epilogue_begin(&self->epilogue, patch, &work.finish);
         if (coded.panels && self->row_count == 1)
             self->isa->coded_product(&work, &coded);
         else
@@ -134,7 +157,7 @@ static void run_task(void *context, size_t task, size_t worker)
         int64_t strip = unit / self->column_parts;
         pm_walk_seek(&self->groups, strip / self->row_parts, patch.counters);
         pm_interval rows =
-            part_of(strip % self->row_parts, self->row_parts, self->row_count, PM_TILE_ROWS);
+            part_of(strip % self->row_parts, self->row_parts, self->row_count, self->tile_rows);
         pm_interval columns = part_of(unit % self->column_parts, self->column_parts,
                                       self->packer.column_count, self->isa->panel_columns);
         const char *panels =
@@ -155,11 +178,10 @@ static void run_product(const pm_job *job, const pm_machine *machine)
     pm_parallel_for(machine->pool, (size_t)call.self->tasks, run_task, &call);
 }
 
-static void arrange_pairs(const pm_arrangement *arrangement, float *const *panels, int64_t width,
+static void arrange_words(const pm_arrangement *arrangement, float *const *panels, int64_t width,
                           char *to)
 {
-    const product *self = arrangement->context;
-    pm_pair_rows(to, panels[0], self->packer.depth_count, width, self->run);
+    rearrange(arrangement->context, to, panels[0], width);
 }
 
 static pumice_status plan_second(const pm_job_source *source, product *self)
@@ -167,18 +189,17 @@ static pumice_status plan_second(const pm_job_source *source, product *self)
     const pm_kernel *kernel = source->kernel;
     const int second = kernel->steps[kernel->anchor].args[1];
     const pm_packer *packer = &self->packer;
-    const bool pairs = self->word_elements == 2;
-    self->column_bytes = 4 * self->depth;
+    self->column_bytes =
+        self->unit.arrange ? 2 * pm_round_up(self->depth, 2 * PM_BLOCK_WORDS) : 4 * self->depth;
     const bool constant = pm_second_is_constant(source);
-    if (constant && !pairs)
-        PM_TRY(pm_hold_coded(source, &self->coded));
-    if (self->coded.panels) {
-        self->job.variant = "coded product";
-        self->panels = (const char *)self->coded.panels;
-        self->column_bytes = self->coded.groups * pm_coded_group_bytes(&self->coded, 1);
-    } else if (constant) {
-        pm_arrangement arrangement = {
-            "panels", pairs, 1, {*packer}, self->column_bytes, pairs ? arrange_pairs : NULL, self};
+    if (constant) {
+        pm_arrangement arrangement = {self->job.variant,
+                                      0,
+                                      1,
+                                      {*packer},
+                                      self->column_bytes,
+                                      rearranges(self) ? arrange_words : NULL,
+                                      self};
         PM_TRY(pm_hold_panels(source, &arrangement, &self->panels));
     }
 
@@ -192,7 +213,7 @@ static pumice_status plan_second(const pm_job_source *source, product *self)
         self->packing_tasks = pm_task_count(source, bytes / 8, self->packed_panels);
         self->job.shared_bytes = (size_t)bytes;
         self->job.worker_bytes = packer->formula.scratch_bytes;
-        if (pairs)
+        if (rearranges(self))
             self->job.worker_bytes += (size_t)(4 * packer->depth_count * packer->panel_columns);
     }
     return PUMICE_OK;
@@ -203,7 +224,8 @@ static pumice_status stage_first(const pm_job_source *source, product *self, int
     const pm_kernel *kernel = source->kernel;
     const int first = kernel->steps[kernel->anchor].args[0];
     if (self->word_elements == 1)
-        return pm_stage(source, first, PM_STAGED_FLOATS, -1, self->live, &self->first);
+        return pm_stage(source, first, PM_STAGED_FLOATS, self->unit.multiply ? last_loop : -1,
+                        self->live, &self->first);
     if (self->word_elements == 2)
         return pm_stage(source, first, PM_STAGED_SHORTS, last_loop, self->live, &self->first);
     const pm_access *load = kernel->steps[self->codes.load].access;
@@ -246,7 +268,7 @@ static int64_t count_strips(int64_t rows, int64_t threads)
 static void plan_tasks(const pm_job_source *source, product *self)
 {
     const int64_t groups = pm_walk_blocks(&self->groups), columns = self->packer.column_count;
-    const int64_t tiles = pm_ceil_div(self->row_count, PM_TILE_ROWS);
+    const int64_t tiles = pm_ceil_div(self->row_count, self->tile_rows);
     const int64_t panels = pm_panel_count(&self->packer);
     double vectors = (double)groups * (double)pm_ceil_div(columns, self->isa->lanes);
     double cycles = vectors * (double)(self->row_count + 2) * (double)(self->depth + 8) / 2;
@@ -271,10 +293,12 @@ static pumice_status plan_blocks(const pm_job_source *source, product *self)
 {
     const pm_kernel *kernel = source->kernel;
     const int64_t panel = self->isa->panel_columns, panels = pm_panel_count(&self->packer);
-    int64_t most = pm_max(1, pm_min(BLOCK_BYTES / (4 * self->depth), MOST_BLOCK_COLUMNS) / panel);
+    const int64_t fitting = (self->unit.on_matrices ? MATRIX_BLOCK_BYTES : BLOCK_BYTES) /
+                            (self->unit.arrange ? self->column_bytes : 4 * self->depth);
+    int64_t most = pm_max(1, pm_min(fitting, MOST_BLOCK_COLUMNS) / panel);
     self->block_columns = panel * pm_ceil_div(panels, pm_ceil_div(panels, most));
-    int64_t tiles = pm_max(1, PATCH_ELEMENTS / self->block_columns / PM_TILE_ROWS);
-    self->patch_rows = pm_min(tiles * PM_TILE_ROWS, PM_MOST_PRODUCT_ROWS);
+    int64_t tiles = pm_max(1, PATCH_ELEMENTS / self->block_columns / self->tile_rows);
+    self->patch_rows = pm_min(tiles * self->tile_rows, PM_MOST_PRODUCT_ROWS);
     if (!pm_epilogue_compile(source, pm_role_loops(kernel, PM_LOOP_M),
                              pm_role_loops(kernel, PM_LOOP_N), self->patch_rows,
                              self->block_columns, self->live, &self->epilogue))
@@ -284,6 +308,8 @@ static pumice_status plan_blocks(const pm_job_source *source, product *self)
     size_t bytes = self->epilogue.scratch_bytes;
     if (self->coded.panels && self->row_count > 1)
         bytes += (size_t)(4 * self->depth * self->block_columns);
+    if (self->unit.multiply)
+        bytes += (size_t)(PM_BLOCK_ROWS * pm_block_pitch(self->depth));
     self->job.worker_bytes =
         pm_larger(self->job.worker_bytes, pm_larger(bytes, pm_staged_worker_bytes(&self->first)));
     self->job.shared_bytes += self->first.bytes;
@@ -298,6 +324,34 @@ static pumice_status fits_pairs(const pm_job_source *source, bool *fits)
         pm_range range;
         PM_TRY(pm_step_range(source, anchor->args[i], &range));
         *fits = range.low >= -INT16_MAX && range.high <= INT16_MAX;
+    }
+    return PUMICE_OK;
+}
+
+// Takes the unit if there is one, and if the depth, in words of the first operand, suits it.
+static bool try_unit(const pm_job_source *source, const pm_block_unit *unit, product *self)
+{
+    const int64_t run = source->kernel->loops[pm_last_loop(source->kernel, PM_LOOP_INNER)].size;
+    if (!unit->multiply || run < SHORTEST_RUN * self->word_elements ||
+        self->packer.depth_count < SHALLOWEST_UNIT * self->word_elements)
+        return false;
+    self->unit = *unit;
+    self->multiply = unit->multiply;
+    self->tile_rows = PM_BLOCK_ROWS;
+    return true;
+}
+
+// Weights that are stored small stay so.
+static pumice_status try_narrower_floats(const pm_job_source *source, product *self)
+{
+    if (pm_second_is_constant(source))
+        PM_TRY(pm_hold_coded(source, &self->coded));
+    if (self->coded.panels) {
+        self->job.variant = "coded product";
+        self->panels = (const char *)self->coded.panels;
+        self->column_bytes = self->coded.groups * pm_coded_group_bytes(&self->coded, 1);
+    } else if (source->kernel->narrow && try_unit(source, &source->isa->half_unit, self)) {
+        self->job.variant = "half product";
     }
     return PUMICE_OK;
 }
@@ -318,6 +372,8 @@ static pumice_status try_quads(const pm_job_source *source, product *self)
         self->word_elements = 4;
         self->column_bytes = 4 * panel_depth;
         self->codes = codes;
+        if (self->row_count >= PM_BLOCK_ROWS / 2 && try_unit(source, &source->isa->quad_unit, self))
+            self->job.variant = "byte product on matrices";
     }
     return PUMICE_OK;
 }
@@ -347,8 +403,8 @@ pumice_status pm_compile_product(const pm_job_source *source, pm_job **out)
     self->groups = pm_walk_of(kernel, pm_role_loops(kernel, PM_LOOP_OUTER));
     self->rows = pm_walk_of(kernel, pm_role_loops(kernel, PM_LOOP_M));
     self->row_count = pm_role_size(kernel, PM_LOOP_M);
-    if (pairs)
-        PM_TRY(try_quads(source, self));
+    self->tile_rows = PM_TILE_ROWS;
+    PM_TRY(pairs ? try_quads(source, self) : try_narrower_floats(source, self));
     PM_TRY(plan_first(source, self));
     if (!self->panels)
         PM_TRY(plan_second(source, self));

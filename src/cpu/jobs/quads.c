@@ -127,6 +127,8 @@ pumice_status pm_hold_quads(const pm_job_source *source, const pm_packer *packer
         return PUMICE_OK;
 
     *panel_depth = plan.depth + 2 * most + 2;
+    if (source->isa->quad_unit.multiply)
+        *panel_depth = pm_max(*panel_depth, 1 + pm_round_up(plan.depth, PM_BLOCK_WORDS));
     arrangement.name = "quads";
     arrangement.column_bytes = 4 * *panel_depth;
     arrangement.arrange = arrange_quads;

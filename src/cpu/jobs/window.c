@@ -116,7 +116,7 @@ static bool slide_line(const window *self, const int64_t *starts, pm_window_run 
         patch->row = pm_min(next, self->pixels - PM_FEWEST_SLIDING_PIXELS);
         line.run.pixels = patch->rows = pm_min(self->patch_pixels, self->pixels - patch->row);
         line.run.input_at = run.input_at + patch->row * run.input_pitch;
-        line.run.finish = pm_epilogue_begin(&self->epilogue, patch);
+        pm_epilogue_begin(&self->epilogue, patch, &line.run.finish);
         line.first_column = columns.first - patch->row * self->stride;
         line.end_column = columns.end - patch->row * self->stride;
         self->slide(&line);
@@ -146,7 +146,8 @@ static void run_line(const window *self, pm_patch *patch)
     pm_tap room[PM_MOST_TAPS];
     for (patch->row = 0; patch->row < self->pixels; patch->row += patch->rows) {
         patch->rows = pm_min(self->patch_pixels, self->pixels - patch->row);
-        const pm_finish finish = pm_epilogue_begin(&self->epilogue, patch);
+        pm_finish finish;
+        pm_epilogue_begin(&self->epilogue, patch, &finish);
         for (int64_t done = 0; done < patch->rows; done += run.pixels) {
             run.pixels = find_run(self, starts, patch->row + done, patch->rows - done, room, &run);
             run.input_at = line_at + (patch->row + done) * run.input_pitch;

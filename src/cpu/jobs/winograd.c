@@ -114,7 +114,7 @@ static void finish_tile(const winograd *self, pm_patch *patch, const float *from
     *pixel = 0;
 
     pm_finish lines[MOST_SIDE];
-    lines[0] = pm_epilogue_begin(epilogue, patch);
+    pm_epilogue_begin(epilogue, patch, &lines[0]);
     for (int64_t y = 1; y < height; y++) {
         lines[y] = lines[y - 1];
         lines[y].out += epilogue->store ? epilogue->store->at.stride[self->line_loop]
@@ -194,6 +194,8 @@ static bool match(const pm_job_source *source)
         pm_last_loop(kernel, PM_LOOP_M) != count - 5 ||
         pm_last_loop(kernel, PM_LOOP_N) != count - 4 || kernel->loops[count - 3].size != 3 ||
         kernel->loops[count - 2].size != 3)
+        return false;
+    if (kernel->narrow && source->isa->half_unit.on_matrices)
         return false;
     // Weights that are computed from something smaller should not grow fourfold.
     const pm_step *anchor = &kernel->steps[kernel->anchor];
