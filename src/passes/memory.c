@@ -77,6 +77,12 @@ pumice_status pm_assign_stages(pm_work *work, pm_program *program)
     return PUMICE_OK;
 }
 
+enum {
+    // With more temporaries in use than this, only the gaps between the last ones are tried, and
+    // those that are done with are noticed late. That keeps the time linear.
+    MOST_SEARCHED = 1024,
+};
+
 typedef struct extent {
     int chunk;
     uint64_t begin, end;
@@ -87,12 +93,16 @@ typedef struct extent {
 typedef struct planner {
     extent *live;
     size_t live_count;
+    size_t retirements_skipped;
     uint64_t chunk_limit;
     pm_memory_plan *plan;
 } planner;
 
 static void retire(planner *p, int stage)
 {
+    if (++p->retirements_skipped < p->live_count / MOST_SEARCHED)
+        return;
+    p->retirements_skipped = 0;
     size_t kept = 0;
     for (size_t i = 0; i < p->live_count; i++)
         if (p->live[i].last_stage >= stage)
@@ -104,10 +114,11 @@ static void retire(planner *p, int stage)
 static void place(planner *p, pm_buffer *buffer, uint64_t bytes)
 {
     extent best = {p->plan->chunk_count, 0, bytes, buffer->last_stage};
-    size_t best_at = p->live_count, at = 0;
+    size_t best_at = p->live_count;
+    size_t at = p->live_count > MOST_SEARCHED ? p->live_count - MOST_SEARCHED : 0;
     uint64_t least_growth = UINT64_MAX, least_waste = UINT64_MAX;
-    for (int chunk = 0; chunk < p->plan->chunk_count; chunk++) {
-        uint64_t begin = 0;
+    for (int chunk = at ? p->live[at - 1].chunk : 0; chunk < p->plan->chunk_count; chunk++) {
+        uint64_t begin = at && p->live[at - 1].chunk == chunk ? p->live[at - 1].end : 0;
         for (bool last = false; !last;) {
             last = at == p->live_count || p->live[at].chunk != chunk;
             uint64_t end = last ? p->plan->chunk_bytes[chunk] : p->live[at].begin;
@@ -150,7 +161,7 @@ pumice_status pm_plan_memory(pm_arena *arena, pm_program *program, uint64_t alig
 {
     size_t most = (size_t)program->buffer_count, count = 0;
     pm_buffer **order = PM_NEW(arena, pm_buffer *, most);
-    planner p = {PM_NEW(arena, extent, most), 0, chunk_limit, plan};
+    planner p = {PM_NEW(arena, extent, most), .chunk_limit = chunk_limit, .plan = plan};
     *plan = (pm_memory_plan){0, PM_NEW(arena, uint64_t, most)};
     if (!order || !p.live || !plan->chunk_bytes)
         return pm_out_of_memory(err);

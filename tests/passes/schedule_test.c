@@ -214,32 +214,38 @@ static bool overlap(const pm_buffer *a, const pm_buffer *b)
            b->offset < a->offset + (uint64_t)a->count * 4;
 }
 
+static void plan_random_buffers(uint64_t random, int count, int stages, uint64_t chunk_limit)
+{
+    pm_arena arena = pm_arena_make(NULL);
+    pm_buffer *buffers = PM_NEW(&arena, pm_buffer, count);
+    for (int b = 0; b < count; b++) {
+        int first = (int)random_between(&random, 0, stages);
+        buffers[b] =
+            (pm_buffer){PM_BUFFER_TEMPORARY, .storage = PUMICE_FLOAT32, .first_stage = first};
+        buffers[b].count = random_between(&random, 1, 1000);
+        buffers[b].last_stage = first + (int)random_between(&random, 0, count / 10);
+    }
+    pm_program program = {.buffer_count = count, .buffers = buffers};
+    pm_memory_plan plan;
+    assert_int_equal(pm_plan_memory(&arena, &program, 256, chunk_limit, &plan, NULL), PUMICE_OK);
+    for (int b = 0; b < count; b++) {
+        assert_int_equal(buffers[b].offset % 256, 0);
+        assert_in_range(plan.chunk_bytes[buffers[b].chunk],
+                        buffers[b].offset + (uint64_t)buffers[b].count * 4, chunk_limit);
+        bool apart = true;
+        for (int other = 0; other < b; other++)
+            apart &= !overlap(&buffers[b], &buffers[other]);
+        assert_true(apart);
+    }
+    pm_arena_release(&arena);
+}
+
 static void live_buffers_never_overlap(void **state)
 {
     (void)state;
-    for (uint64_t seed = 0; seed < 200; seed++) {
-        uint64_t random = seed;
-        pm_buffer buffers[40];
-        for (size_t b = 0; b < PM_COUNT(buffers); b++) {
-            int first = (int)random_between(&random, 0, 20);
-            buffers[b] =
-                (pm_buffer){PM_BUFFER_TEMPORARY, .storage = PUMICE_FLOAT32, .first_stage = first};
-            buffers[b].count = random_between(&random, 1, 1000);
-            buffers[b].last_stage = first + (int)random_between(&random, 0, 4);
-        }
-        pm_arena arena = pm_arena_make(NULL);
-        pm_program program = {.buffer_count = PM_COUNT(buffers), .buffers = buffers};
-        pm_memory_plan plan;
-        assert_int_equal(pm_plan_memory(&arena, &program, 256, 8192, &plan, NULL), PUMICE_OK);
-        for (size_t b = 0; b < PM_COUNT(buffers); b++) {
-            assert_int_equal(buffers[b].offset % 256, 0);
-            assert_in_range(plan.chunk_bytes[buffers[b].chunk],
-                            buffers[b].offset + (uint64_t)buffers[b].count * 4, 8192);
-            for (size_t other = 0; other < b; other++)
-                assert_false(overlap(&buffers[b], &buffers[other]));
-        }
-        pm_arena_release(&arena);
-    }
+    for (uint64_t seed = 0; seed < 200; seed++)
+        plan_random_buffers(seed, 40, 20, 8192);
+    plan_random_buffers(0, 5000, 400, 1 << 20); // more at once than the planner searches
 }
 
 static pumice_status schedule_with(const pumice_allocator *allocator, void *user)
