@@ -154,22 +154,34 @@ static pm_value spread_taps(pm_builder *b, pm_value weights, pm_window *window)
     return weights;
 }
 
+// Gives every phase as many taps. A padded view would do, but a back end packs only plain weights.
+static pm_value fill_phases(pm_builder *b, pm_value weights, const pm_window *window)
+{
+    for (int k = 0; k < window->rank; k++) {
+        pm_shape missing = weights->shape;
+        missing.dims[2 + k] = pm_round_up(window->kernel[k], window->stride[k]) - window->kernel[k];
+        pm_value parts[] = {weights, pm_full(b, weights->type, &missing, 0)};
+        weights = pm_concat(b, parts, 2, 2 + k);
+    }
+    return weights;
+}
+
 // With output + pad = q * stride + r, the result is the sum over j of x[q - j] * w[r + stride * j].
 // So each phase r is a plain convolution, and no zeros are put between the inputs. The products are
-// [N, group, Co / groups, (q, r)..., j..., Ci / groups].
+// [N, (q, r)..., group, Co / groups, j..., Ci / groups]. The channels come last because a result
+// that must be cropped is stored in just this order.
 static pm_value convolve_by_phases(pm_builder *b, pm_value x, pm_value weights, int64_t groups,
                                    const pm_window *window)
 {
     int64_t inputs = pm_dim(weights, 0) / groups, outputs = pm_dim(weights, 1);
-    pm_shape phases = {2, {pm_dim(x, 0), groups * outputs}};
+    pm_shape phases = {1, {pm_dim(x, 0)}};
     pm_window w = *window;
     weights = spread_taps(b, weights, &w);
+    weights = fill_phases(b, weights, &w);
 
     products p = {0};
     int64_t skipped[PM_MAX_SPATIAL] = {0};
     add_axis(b, &p, pm_dim(x, 0), (movement){0, 1}, still, false);
-    add_axis(b, &p, groups, (movement){1, inputs}, (movement){0, inputs}, false);
-    add_axis(b, &p, outputs, still, (movement){1, 1}, false);
     for (int k = 0; k < w.rank; k++) {
         skipped[k] = (w.pad[k] % w.stride[k] + w.stride[k]) % w.stride[k];
         int64_t rounds = pm_ceil_div(skipped[k] + w.output[k], w.stride[k]);
@@ -178,6 +190,9 @@ static pm_value convolve_by_phases(pm_builder *b, pm_value x, pm_value weights, 
         p.data.offset[2 + k] = (w.pad[k] - skipped[k]) / w.stride[k];
         pm_append_dim(b, &phases, rounds * w.stride[k]);
     }
+    add_axis(b, &p, groups, (movement){1, inputs}, (movement){0, inputs}, false);
+    add_axis(b, &p, outputs, still, (movement){1, 1}, false);
+    pm_append_dim(b, &phases, groups * outputs);
     for (int k = 0; k < w.rank; k++)
         add_axis(b, &p, pm_ceil_div(w.kernel[k], w.stride[k]), (movement){2 + k, -w.dilation[k]},
                  (movement){2 + k, w.stride[k]}, true);
@@ -185,8 +200,8 @@ static pm_value convolve_by_phases(pm_builder *b, pm_value x, pm_value weights, 
 
     pm_value result = sum_products(b, &p, x, weights, &phases);
     for (int k = 0; k < w.rank; k++)
-        result = pm_slice(b, result, 2 + k, skipped[k], w.output[k]);
-    return result;
+        result = pm_slice(b, result, 1 + k, skipped[k], w.output[k]);
+    return pm_move_axis(b, result, 1 + w.rank, 1);
 }
 
 pm_value pm_convolve_transposed(pm_builder *b, pm_value x, pm_value weights, int64_t groups,
