@@ -27,7 +27,7 @@ static const prices price_lists[] = {
 
 // For the variants that put operands in shared memory.
 static const prices sharing_price_lists[] = {
-    [PM_FAMILY_PORTABLE] = {1.25, 12, 48, 2, 2, 0.005, 0.048, 0.009, 500, 600, 0, 0.4, 59},
+    [PM_FAMILY_PORTABLE] = {0.5, 99, 190, 2.1, 2.1, 0.0057, 0.037, 0.0088, 630, 2900, 0, 0.2, 30},
     [PM_FAMILY_QUADS] = {5.8, 9.5, 13, 4.3, 0.61, 0.0064, 0.055, 0.027, 720, 340, 0, 0.22, 70},
 };
 
@@ -108,7 +108,7 @@ pm_tiling pm_tile(const pm_problem *p, const uint16_t *knobs)
         t.cached_a = rows * 4.0 / knobs[PM_KNOB_LANES_N];
         t.cached_b = cols * p->element_bytes * fmax(1, 32.0 / owners) / 8;
     } else if (knobs[PM_KNOB_SHARES_A]) {
-        t.registers += 32 + cols + t.block_m * 32 / t.threads;
+        t.registers += 28 + cols + t.block_m * 32 / t.threads;
         t.shared_bytes = t.block_m * 256;
         t.multiplies = rows * cols / 64.0;
         t.cached_a = rows / 8.0;

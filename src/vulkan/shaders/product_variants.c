@@ -79,20 +79,17 @@ static void offer_grids(const pm_problem *p, pm_vk_variant variant, pm_ranking *
         offer_depths(p, variant, ranking);
 }
 
-static void offer_if_it_fits(const pm_problem *p, pm_vk_variant variant, pm_ranking *ranking)
+// A variant that puts operands in shared memory, two steps of the depth at a time.
+static void offer_if_it_fits(const pm_problem *p, const uint16_t *grid, int m, int n,
+                             pm_ranking *ranking)
 {
+    pm_vk_variant variant = {(uint16_t)p->family,
+                             {0, 2, grid[0], grid[1], 1, (uint16_t)m, (uint16_t)n, true}};
     pm_tiling t = pm_tile(p, variant.knobs);
     variant.knobs[PM_KNOB_THREADS] = (uint16_t)t.threads;
     if (t.threads <= (int)p->caps->max_threads && pm_tiling_fits(p, &t) &&
         !is_oversized(p, &t, variant.knobs))
         pm_offer(ranking, variant, pm_tiling_cost(p, &t, variant.knobs));
-}
-
-static pm_vk_variant sharing(const pm_problem *p, const uint16_t *grid, int m, int n, int unroll)
-{
-    return (pm_vk_variant){
-        (uint16_t)p->family,
-        {0, (uint16_t)unroll, grid[0], grid[1], 1, (uint16_t)m, (uint16_t)n, true}};
 }
 
 static void offer_shared_rows(const pm_problem *p, pm_ranking *ranking)
@@ -101,7 +98,7 @@ static void offer_shared_rows(const pm_problem *p, pm_ranking *ranking)
     for (size_t i = 0; i < PM_COUNT(grids); i++)
         for (int m = 2; m <= 8; m++)
             for (int n = tile_n_unit(p); n <= 4; n += tile_n_unit(p))
-                offer_if_it_fits(p, sharing(p, grids[i], m, n, 2), ranking);
+                offer_if_it_fits(p, grids[i], m, n, ranking);
 }
 
 static void offer_shared_tiles(const pm_problem *p, pm_ranking *ranking)
@@ -110,8 +107,7 @@ static void offer_shared_tiles(const pm_problem *p, pm_ranking *ranking)
     for (size_t i = 0; i < PM_COUNT(grids); i++)
         for (int m = 4; m <= 8; m += 4)
             for (int n = 1; n <= 2; n++)
-                for (int unroll = 2; unroll <= 4; unroll += 2)
-                    offer_if_it_fits(p, sharing(p, grids[i], m, n, unroll), ranking);
+                offer_if_it_fits(p, grids[i], m, n, ranking);
 }
 
 static pm_family choose_family(const pm_vk_context *context, const pm_kernel *kernel)
