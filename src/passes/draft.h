@@ -103,7 +103,7 @@ pumice_status pm_recompose(pm_work *work, pm_value *outputs, size_t output_count
 uint32_t pm_colliding_axes(pm_value scatter);
 bool pm_scatters_atomically(const pm_target *target, pm_value scatter);
 
-// split_long.c: replaces `outputs` by equals that have no reduction longer than target->max_row.
+// collect.c: replaces `outputs` by equals that have no reduction longer than target->max_row.
 // Fills work->values, and gives a bound on their ids.
 pumice_status pm_collect_values(pm_work *work, pm_value *outputs, size_t output_count, int *id_end);
 
@@ -127,8 +127,8 @@ pumice_type pm_storage_type(const pm_target *target, pumice_type type, pm_buffer
 void pm_order_loops(pm_draft *draft);
 void pm_merge_loops(pm_draft *draft);
 void pm_find_dependences(pm_draft *draft);
-// Shortens the last loop, and counts its parts in a new first loop, which is outer.
-void pm_split_last_loop(pm_draft *draft, int64_t parts);
+// Shortens a loop, and counts its parts in a new first loop, which is outer.
+void pm_cut_loop(pm_draft *draft, int loop, int64_t parts);
 
 // packing.c: gives each constant load a buffer in the order of the ordered loops.
 pumice_status pm_pack_constants(pm_work *work, pm_draft *draft);

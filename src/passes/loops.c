@@ -123,22 +123,25 @@ void pm_merge_loops(pm_draft *draft)
         kernel->loops[l].size = sizes[l];
 }
 
-// The last loop is the parts, and the one before it their length.
+typedef struct cut {
+    int loop, parts_loop;
+    int64_t length;
+} cut;
+
 static bool step_by_parts(pm_linear *linear, const void *user)
 {
-    const pm_kernel *kernel = user;
-    int length = kernel->loop_count - 2;
-    linear->stride[length + 1] = linear->stride[length] * kernel->loops[length].size;
+    const cut *c = user;
+    linear->stride[c->parts_loop] = linear->stride[c->loop] * c->length;
     return true;
 }
 
-void pm_split_last_loop(pm_draft *draft, int64_t parts)
+void pm_cut_loop(pm_draft *draft, int loop, int64_t parts)
 {
     pm_kernel *kernel = &draft->kernel;
     int count = ++kernel->loop_count, from[PM_MAX_LOOPS];
-    kernel->loops[count - 2].size /= parts;
+    kernel->loops[loop].size /= parts;
     kernel->loops[count - 1] = (pm_loop){parts, PM_LOOP_OUTER};
-    each_linear(draft, step_by_parts, kernel);
+    each_linear(draft, step_by_parts, &(cut){loop, count - 1, kernel->loops[loop].size});
     for (int l = 0; l < count; l++)
         from[l] = (l + count - 1) % count;
     keep_loops(draft, from, count);

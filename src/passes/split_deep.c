@@ -53,16 +53,27 @@ static bool has_affine_epilogue(const pm_kernel *kernel)
     return true;
 }
 
+static int first_inner_loop(const pm_kernel *kernel)
+{
+    return pm_last_loop(kernel, PM_LOOP_N) + 1;
+}
+
+static bool divides_into(const pm_kernel *kernel, int64_t parts)
+{
+    int64_t length = kernel->loops[first_inner_loop(kernel)].size;
+    return length > parts && length % parts == 0 &&
+           pm_role_size(kernel, PM_LOOP_INNER) % (parts * PART_UNIT) == 0;
+}
+
 static int choose_parts(const pm_work *work, const usage *use, const pm_kernel *kernel)
 {
-    int depth = kernel->loop_count - 1, processors = work->target->processors, parts = 1;
+    int processors = work->target->processors, parts = 1;
     if (kernel->kind != PM_KERNEL_CONTRACT || !kernel->narrow || use->writers != 1 ||
         work->buffers.items[kernel->store.buffer].kind != PM_BUFFER_TEMPORARY ||
         kernel->loop_count == PM_MAX_LOOPS || kernel->step_count >= PM_MAX_STEPS / 2 ||
-        pm_role_loops(kernel, PM_LOOP_INNER) != 1U << depth || !has_affine_epilogue(kernel))
+        !has_affine_epilogue(kernel))
         return 1;
-    while (parts < use->most_parts && kernel->loops[depth].size / PART_UNIT % (2 * parts) == 0 &&
-           kernel->loops[depth].size % PART_UNIT == 0 &&
+    while (parts < use->most_parts && divides_into(kernel, 2 * (int64_t)parts) &&
            traffic(kernel, processors, parts) - traffic(kernel, processors, 2 * parts) >
                LEAST_SAVING)
         parts *= 2;
@@ -143,7 +154,7 @@ static pumice_status split_product(pm_work *work, pm_draft *draft, int parts)
     pm_buffer *buffer = &work->buffers.items[kernel->store.buffer];
     PM_TRY(scale_step(work, draft, kernel->anchor, parts));
     PM_TRY(scale_step(work, draft, kernel->result, 1.0 / parts));
-    pm_split_last_loop(draft, parts);
+    pm_cut_loop(draft, first_inner_loop(kernel), parts);
     kernel->store.at.stride[0] = buffer->count;
     buffer->count *= parts;
     return PUMICE_OK;

@@ -69,6 +69,14 @@ static pm_value branches_into_concat(pm_builder *b)
     return pm_concat(b, parts, 2, 1);
 }
 
+static pm_value dense_block(pm_builder *b)
+{
+    pm_value parts[7] = {stem(b)};
+    for (size_t p = 1; p < PM_COUNT(parts); p++)
+        parts[p] = convolve(b, pm_concat(b, parts, p, 1), 8, 1, 1);
+    return pm_concat(b, parts, PM_COUNT(parts), 1);
+}
+
 static pm_value softmax_of_middle_axis(pm_builder *b)
 {
     return pm_softmax(b, input(b, PM_SHAPE(2, 10, 12)), 0x2);
@@ -135,6 +143,7 @@ static const fusion_case cases[] = {
     {"the shortcut runs beside the long way", residual_block, 5, 4},
     {"the gate joins the next product's load", squeeze_and_excite, 6, 6},
     {"producers store into the concatenation", branches_into_concat, 4, 3},
+    {"a concatenation copies the one that it extends", dense_block, 14, 8},
     {"softmax", softmax_of_middle_axis, 1, 1},
     {"layer norm", layer_norm, 1, 1},
     {"group norm, across reshapes", group_norm, 1, 1},

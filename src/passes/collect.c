@@ -1,6 +1,7 @@
-// Collects the live values, and cuts each long reduction in two: partial results, then their total.
-// One invocation group per row would leave most of a GPU idle, and some drivers cap a loop's
-// length.
+// Collects the live values, with the two rewrites that need to know them: a long reduction is cut
+// into partial results and their total, and a concatenation builds on one that it extends.
+#include <string.h>
+
 #include "base/error.h"
 #include "base/integers.h"
 #include "passes/draft.h"
@@ -16,6 +17,7 @@ enum {
 typedef struct rewriter {
     pm_work *work;
     int next_id;
+    pm_value *concats; // by value: the latest concatenation that starts with it
     bool failed;
 } rewriter;
 
@@ -89,7 +91,8 @@ static int64_t parts_to_fill_device(const pm_target *target, pm_value value)
     return pm_min(target->processors * RESULTS_TO_FILL / pm_max(results, 1), depth / SHORTEST_PART);
 }
 
-// 1 if it stays whole.
+// 1 if it stays whole. One invocation group for each long row would leave most of a GPU idle, and
+// some drivers cap a loop's length.
 static int64_t parts_of(const pm_target *target, pm_value value)
 {
     if ((value->kind != PM_REDUCE && value->kind != PM_CONTRACT) || value->constant ||
@@ -128,9 +131,25 @@ static pm_value split(rewriter *r, pm_value value, const pm_value *sources, int6
     return result;
 }
 
+// The live concatenation whose parts are the first of this one's, or NULL. In a densely connected
+// network each layer extends the one before, and would otherwise copy all its parts one by one.
+static pm_value extended_concat(rewriter *r, pm_value value)
+{
+    if (value->kind != PM_CONCAT || value->constant)
+        return NULL;
+    pm_value *latest = &r->concats[value->sources[0]->id], prefix = *latest;
+    *latest = value;
+    bool extends =
+        prefix && prefix->axis == value->axis && prefix->source_count < value->source_count &&
+        memcmp(prefix->sources, value->sources, (size_t)prefix->source_count * sizeof(pm_value)) ==
+            0;
+    return extends ? prefix : NULL;
+}
+
 static pm_value rewrite(rewriter *r, pm_value value, const pm_value *replaced)
 {
-    bool changed = false;
+    pm_value prefix = extended_concat(r, value);
+    bool changed = prefix != NULL;
     for (int s = 0; s < value->source_count; s++)
         changed |= replaced[value->sources[s]->id] != value->sources[s];
     int64_t parts = parts_of(r->work->target, value);
@@ -145,6 +164,11 @@ static pm_value rewrite(rewriter *r, pm_value value, const pm_value *replaced)
     }
     for (int s = 0; s < value->source_count; s++)
         sources[s] = replaced[value->sources[s]->id];
+    if (prefix) {
+        int skipped = prefix->source_count - 1;
+        sources[skipped] = replaced[prefix->id];
+        return derive(r, value, value->id, sources + skipped, value->source_count - skipped);
+    }
     return parts > 1 ? split(r, value, sources, parts)
                      : derive(r, value, value->id, sources, value->source_count);
 }
@@ -153,7 +177,8 @@ pumice_status pm_collect_values(pm_work *work, pm_value *outputs, size_t output_
 {
     size_t count = work->graph->values.count;
     pm_value *live = PM_NEW(work->scratch, pm_value, count);
-    if (!live)
+    pm_value *concats = PM_NEW(work->scratch, pm_value, count);
+    if (!live || !concats)
         return pm_out_of_memory(work->err);
     for (size_t o = 0; o < output_count; o++)
         live[outputs[o]->id] = outputs[o];
@@ -161,7 +186,7 @@ pumice_status pm_collect_values(pm_work *work, pm_value *outputs, size_t output_
         for (int s = 0; live[id] && s < live[id]->source_count; s++)
             live[live[id]->sources[s]->id] = live[id]->sources[s];
 
-    rewriter r = {work, (int)count, false};
+    rewriter r = {work, (int)count, concats};
     for (size_t id = 0; id < count && !r.failed; id++)
         if (live[id])
             live[id] = rewrite(&r, live[id], live);
