@@ -3,8 +3,9 @@
 import numpy as np
 import pumice
 import pytest
-from bench import render
 from pumice import diagnostics
+
+from bench import render
 
 SCENES = {
     "mesh": lambda: render.mesh(mipmaps=True, side=40, rings=(12, 9)),
