@@ -5,7 +5,9 @@
 #include "runtime/trace.h"
 
 enum {
-    MOST_AHEAD = PM_CACHED_SEGMENTS / 8,
+    MOST_AHEAD = PM_CACHED_SEGMENTS / 4,
+    // A thread's second plan finds it awake, and its caches warm.
+    AHEAD_PER_THREAD = 2,
     // Few are made at first, since a short streak may well be chance.
     AHEAD_PER_REPEAT = 4,
 };
@@ -17,6 +19,7 @@ typedef struct guess {
     pm_level level;
     pm_call call;
     pm_segment_list segments;
+    pm_segment *evicted; // to make room, and freed on the same thread
     bool wanted, made;
 } guess;
 
@@ -49,6 +52,7 @@ static void make_guess(void *context, size_t index, size_t worker)
 {
     (void)worker;
     guess *g = (guess *)context + index;
+    pm_segment_free(g->evicted);
     g->made = g->wanted && pm_trace_ahead(&g->call, &g->arena, &g->segments) == PUMICE_OK;
 }
 
@@ -73,7 +77,8 @@ static size_t runs_to_plan(const pm_call *call)
         session->inventory.has_custom_nodes || call->specialise || trend->futile)
         return 0;
     int64_t threads = (int64_t)pm_pool_threads(session->device->pool);
-    return (size_t)pm_min(pm_min(threads, MOST_AHEAD), (int64_t)trend->streak * AHEAD_PER_REPEAT);
+    int64_t most = threads > 1 ? pm_min(threads * AHEAD_PER_THREAD, MOST_AHEAD) : 0;
+    return (size_t)pm_min(most, (int64_t)trend->streak * AHEAD_PER_REPEAT);
 }
 
 void pm_plan_ahead(const pm_call *call)
@@ -89,6 +94,10 @@ void pm_plan_ahead(const pm_call *call)
     for (size_t runs = 0; runs < count; runs++) {
         guesses[runs] = (guess){.arena = pm_arena_make(&device->allocator)};
         guesses[runs].wanted = imagine_call(&guesses[runs], call, runs);
+    }
+    for (size_t runs = 0, room = 0; runs < count; runs++) {
+        if (guesses[runs].wanted)
+            guesses[runs].evicted = pm_plans_evict_for(&session->plans, ++room, session->gpu);
     }
     pm_parallel_for(device->pool, count, make_guess, guesses);
     session->plans.trend.futile = !guesses[0].made;

@@ -1,5 +1,5 @@
 // Planning ahead. When input shapes follow a trend, the run that lacks its plan makes those of the
-// next runs too, each on a thread of its own, in about the time that one would take.
+// next runs too, side by side on the device's threads.
 //
 // A guess is made and keyed just as the run's own plan would be, so a wrong one is merely never
 // used. No thread works on once the call has returned.

@@ -70,20 +70,38 @@ pm_segment *pm_plans_find(pm_plans *plans, pm_key key)
     return segment;
 }
 
-static void make_room(pm_plans *plans)
+static bool lacks_room(const pm_plans *plans, size_t room)
 {
     size_t limit = CACHED_PATHS * plans->longest_path;
-    if (limit < PM_CACHED_SEGMENTS)
-        limit = PM_CACHED_SEGMENTS;
-    for (pm_segment *segment = plans->oldest, *next; segment && plans->evictable >= limit;
+    return plans->evictable + room > (limit < PM_CACHED_SEGMENTS ? PM_CACHED_SEGMENTS : limit);
+}
+
+static pm_segment *evict(pm_plans *plans, pm_segment *segment)
+{
+    unlist(plans, segment);
+    return pm_table_remove(&plans->segments, segment->key);
+}
+
+static void make_room(pm_plans *plans)
+{
+    for (pm_segment *segment = plans->oldest, *next; segment && lacks_room(plans, 1);
          segment = next) {
         next = segment->newer;
-        if (segment->running)
-            continue;
-        unlist(plans, segment);
-        pm_table_remove(&plans->segments, segment->key);
-        pm_segment_free(segment);
+        if (!segment->running)
+            pm_segment_free(evict(plans, segment));
     }
+}
+
+pm_segment *pm_plans_evict_for(pm_plans *plans, size_t room, const pm_backend *gpu)
+{
+    pm_segment *oldest = plans->oldest;
+    if (!oldest || oldest->running || !lacks_room(plans, room))
+        return NULL;
+    for (size_t i = 0; i < oldest->launches.count; i++) {
+        if (oldest->launches.items[i]->backend != gpu)
+            return NULL;
+    }
+    return evict(plans, oldest);
 }
 
 bool pm_plans_add(pm_plans *plans, pm_key key, pm_segment *segment)

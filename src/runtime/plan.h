@@ -113,6 +113,10 @@ pm_segment *pm_plans_find(pm_plans *plans, pm_key key);
 // for longest make room. A segment stays valid without its parent, since planning is repeatable.
 bool pm_plans_add(pm_plans *plans, pm_key key, pm_segment *segment);
 
+// If `room` more segments would not fit, takes the one unused for longest out of the cache, for the
+// caller to free on any thread. NULL if they fit, or if that one has programs for the CPU.
+pm_segment *pm_plans_evict_for(pm_plans *plans, size_t room, const pm_backend *gpu);
+
 void pm_plans_make_permanent(pm_plans *plans, pm_segment *segment);
 
 #endif

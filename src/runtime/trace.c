@@ -18,6 +18,7 @@ typedef struct tracer {
     pm_call *call;
     bool keep;
     pm_segment_list *ahead; // if not NULL, it receives the segments, and none is run
+    pm_arena *ahead_arena;
     pm_ledger ledger;
     size_t segments_begun, cell_count;
     pm_value call_number;
@@ -222,7 +223,7 @@ static pumice_status foresee(tracer *t)
 {
     pm_segment *segment = t->segment;
     segment->key = t->call->key;
-    if (!PM_PUSH(t->walk.builder.arena, t->ahead, segment))
+    if (!PM_PUSH(t->ahead_arena, t->ahead, segment))
         return no_memory(t);
     t->segment = NULL;
     if (segment->ending == PM_END_RESULTS)
@@ -452,15 +453,18 @@ static pumice_status trace_iteration(tracer *t)
     return end_segment(t);
 }
 
-static pumice_status trace(tracer *t, pm_arena *arena)
+static pumice_status trace(tracer *t)
 {
-    t->walk = (pm_walk){.builder = pm_builder_make(arena, t->call->run->err),
-                        .inventory = &t->call->run->session->inventory,
+    pumice_session *session = t->call->run->session;
+    pm_arena arena = pm_arena_make(&session->device->allocator);
+    t->walk = (pm_walk){.builder = pm_builder_make(&arena, t->call->run->err),
+                        .inventory = &session->inventory,
                         .iterate = iterate};
     t->ledger.builder = &t->walk.builder;
     t->walk.builder.hooks = (pm_builder_hooks){t, read_value, call_host, call_number};
     pumice_status status = t->call->routine->output_ids ? trace_main(t) : trace_iteration(t);
     pm_segment_free(t->segment);
+    pm_arena_release(&arena);
     return status;
 }
 
@@ -468,10 +472,8 @@ pumice_status pm_trace(pm_call *call, bool keep)
 {
     pumice_device *device = call->run->session->device;
     uint64_t start = pm_clock_ns();
-    pm_arena arena = pm_arena_make(&device->allocator);
     tracer t = {.call = call, .keep = keep};
-    pumice_status status = trace(&t, &arena);
-    pm_arena_release(&arena);
+    pumice_status status = trace(&t);
 
     device->plans_made++;
     device->planning_nanoseconds += pm_clock_ns() - start - t.running_ns;
@@ -480,5 +482,5 @@ pumice_status pm_trace(pm_call *call, bool keep)
 
 pumice_status pm_trace_ahead(pm_call *call, pm_arena *arena, pm_segment_list *segments)
 {
-    return trace(&(tracer){.call = call, .ahead = segments}, arena);
+    return trace(&(tracer){.call = call, .ahead = segments, .ahead_arena = arena});
 }

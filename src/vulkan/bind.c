@@ -259,12 +259,28 @@ pumice_status pm_vk_bind(pm_executable *executable, const pm_port *inputs, const
     PM_TRY(place_temporaries(e, err));
     for (int p = 0; p < port_count(e->program); p++)
         PM_TRY(place_port(e, p, usable_resident(e, p, inputs, outputs), err));
+    return PUMICE_OK;
+}
 
+static pumice_status record(void *context, uint32_t index, pumice_error *err)
+{
+    recording *r = context;
+    const pm_executable *e = r->executable;
+    for (size_t i = e->starts.items[index]; i < e->starts.items[index + 1]; i++) {
+        int k = e->pieces.items[i].kernel;
+        if (e->pieces.items[i].part == 0)
+            pm_vk_write_set(r->device, &e->dispatches[k], e->launches[k].places);
+    }
+    r->submission = index;
+    return pm_vk_record(r->device, e->submissions[index], record_submission, r, err);
+}
+
+pumice_status pm_vk_record_and_submit(pm_executable *executable, pumice_error *err)
+{
+    pm_executable *e = executable;
     recording r = {e, e->workspace->device};
-    for (int k = 0; k < e->program->kernel_count; k++)
-        pm_vk_write_set(r.device, &e->dispatches[k], e->launches[k].places);
-    for (; r.submission < e->submission_count; r.submission++)
-        PM_TRY(pm_vk_record(r.device, e->submissions[r.submission], record_submission, &r, err));
+    PM_TRY(pm_vk_submit_prepared(&e->workspace->commands, e->submissions, e->submission_count,
+                                 e->recorded ? NULL : record, &r, err));
     e->recorded = true;
     e->moves = e->workspace->moves;
     return PUMICE_OK;

@@ -95,7 +95,8 @@ static pumice_status reset_fence(pm_vk_commands *commands, int which, pumice_err
 }
 
 static pumice_status submit_and_wait(pm_vk_commands *commands, const VkCommandBuffer *buffers,
-                                     uint32_t count, pumice_error *err)
+                                     uint32_t count, pm_vk_preparation *prepare, void *context,
+                                     pumice_error *err)
 {
     pm_vk_device *device = commands->device;
     int turn = commands->turn;
@@ -104,6 +105,8 @@ static pumice_status submit_and_wait(pm_vk_commands *commands, const VkCommandBu
     commands->turn = !turn;
 
     for (uint32_t i = 0; i < count; i++) {
+        if (prepare)
+            PM_TRY(prepare(context, i, err));
         VkSubmitInfo info = {
             .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
             .commandBufferCount = 1,
@@ -129,10 +132,17 @@ pumice_status pm_vk_check_alive(pm_vk_device *device, pumice_error *err)
 pumice_status pm_vk_submit(pm_vk_commands *commands, const VkCommandBuffer *buffers, uint32_t count,
                            pumice_error *err)
 {
+    return pm_vk_submit_prepared(commands, buffers, count, NULL, NULL, err);
+}
+
+pumice_status pm_vk_submit_prepared(pm_vk_commands *commands, const VkCommandBuffer *buffers,
+                                    uint32_t count, pm_vk_preparation *prepare, void *context,
+                                    pumice_error *err)
+{
     assert(count > 0);
     pm_vk_device *device = commands->device;
     PM_TRY(pm_vk_check_alive(device, err));
-    pumice_status status = submit_and_wait(commands, buffers, count, err);
+    pumice_status status = submit_and_wait(commands, buffers, count, prepare, context, err);
     if (status == PUMICE_OK)
         return PUMICE_OK;
 

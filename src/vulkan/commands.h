@@ -36,6 +36,12 @@ pumice_status pm_vk_record(const pm_vk_device *device, VkCommandBuffer buffer,
 pumice_status pm_vk_submit(pm_vk_commands *commands, const VkCommandBuffer *buffers, uint32_t count,
                            pumice_error *err);
 
+// The same, but calls `prepare` before each, while the device works on those before it.
+typedef pumice_status pm_vk_preparation(void *context, uint32_t index, pumice_error *err);
+pumice_status pm_vk_submit_prepared(pm_vk_commands *commands, const VkCommandBuffer *buffers,
+                                    uint32_t count, pm_vk_preparation *prepare, void *context,
+                                    pumice_error *err);
+
 // Records, submits and waits.
 pumice_status pm_vk_execute(pm_vk_commands *commands, pm_vk_recorder *recorder, void *context,
                             pumice_error *err);

@@ -338,8 +338,8 @@ static pumice_status compile(compilation *c, pumice_error *err)
     PM_TRY(write_parameters(c, err));
     PM_TRY(link_kernels(c, err));
     PM_TRY(pm_vk_plan_ports(e, err));
-    PM_TRY(pm_vk_plan_submissions(e, err));
     e->recurs = c->options->specialise;
+    PM_TRY(pm_vk_plan_submissions(e, err));
     PM_TRY(pm_vk_choose_route(e, &c->selection, c->options, err));
     // Later plans for other shapes mostly find their memory there, and some never run.
     return c->options->specialise || c->is_first ? with_workspace(reserve, c, err) : PUMICE_OK;

@@ -106,9 +106,12 @@ pumice_status pm_vk_plan_ports(pm_executable *executable, pumice_error *err);
 // Finds the memory for a run, so that the run need not.
 pumice_status pm_vk_reserve_memory(pm_executable *executable, pumice_error *err);
 
-// Makes the submissions fit these ports. It does nothing if they already do.
+// Gives the ports and temporaries their memory, unless a recording fits these ports already.
 pumice_status pm_vk_bind(pm_executable *executable, const pm_port *inputs, const pm_port *outputs,
                          pumice_error *err);
+
+// Submits and waits. If pm_vk_bind found no recording, each submission is recorded just before.
+pumice_status pm_vk_record_and_submit(pm_executable *executable, pumice_error *err);
 
 pumice_status pm_vk_run(pm_executable *executable, const pm_port *inputs, const pm_port *outputs,
                         pumice_error *err);

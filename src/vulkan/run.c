@@ -79,7 +79,7 @@ pumice_status pm_vk_run(pm_executable *executable, const pm_port *inputs, const 
         if (port->staging && port->resident)
             PM_TRY(pm_vk_flush(device, port->staging, port->bytes, err));
     }
-    PM_TRY(pm_vk_submit(&e->workspace->commands, e->submissions, e->submission_count, err));
+    PM_TRY(pm_vk_record_and_submit(e, err));
     for (int i = 0; i < program->output_count; i++)
         if (e->ports[program->input_count + i].staging)
             PM_TRY(take_output(e, program->input_count + i, &outputs[i], err));

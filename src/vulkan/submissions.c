@@ -4,6 +4,11 @@ enum {
     // Mesa's lavapipe 26 maps memory for each descriptor set, and crashes once Linux refuses a
     // process its 65,531st mapping.
     MOST_SOFTWARE_SETS = 60000,
+    // Recording this many dispatches takes longer than a submission. Running them takes about twice
+    // as long again, so each early submission can be that much longer than the last.
+    FIRST_EARLY_PIECES = 12,
+    // After this many runs in a row with new plans, the next plan will likely run only once.
+    TELLING_FIRST_RUNS = 3,
 };
 
 static bool make_spare(pm_executable *e)
@@ -20,10 +25,16 @@ pumice_status pm_vk_plan_submissions(pm_executable *executable, pumice_error *er
 {
     pm_executable *e = executable;
     double room = 0;
+    bool once = !e->recurs && e->workspace->first_runs >= TELLING_FIRST_RUNS;
+    size_t early = once ? FIRST_EARLY_PIECES : SIZE_MAX;
     for (int k = 0; k < e->program->kernel_count; k++) {
         const pm_vk_dispatch *dispatch = &e->dispatches[k];
         for (uint32_t part = 0; part < dispatch->parts; part++) {
-            if (e->pieces.count == 0 || dispatch->work > room) {
+            bool due =
+                e->pieces.count == early && k + FIRST_EARLY_PIECES < e->program->kernel_count;
+            if (due)
+                early *= 3;
+            if (due || e->pieces.count == 0 || dispatch->work > room) {
                 if (!PM_PUSH(&e->arena, &e->starts, e->pieces.count))
                     return pm_out_of_memory(err);
                 room = e->workspace->device->submission_work;
@@ -135,6 +146,7 @@ void pm_vk_swap_recordings(pm_executable *executable)
 void pm_vk_note_run(pm_executable *executable)
 {
     pm_workspace *workspace = executable->workspace;
+    workspace->first_runs = executable->recurs ? 0 : workspace->first_runs + 1;
     if (!executable->recurs)
         workspace->run_once = executable;
     else if (workspace->run_once == executable)

@@ -8,6 +8,8 @@
 #include "vulkan/executable.h"
 
 // Shares the dispatches out among submissions. It calls no driver. The ports are planned already.
+// An executable that will likely run only once gets several, so that the device can start on the
+// first while the rest are recorded.
 pumice_status pm_vk_plan_submissions(pm_executable *executable, pumice_error *err);
 
 // Gives the executable its sets and command buffers, unless it has them.

@@ -26,6 +26,7 @@ struct pm_workspace {
     pm_mutex lock;
     bool has_compiled;
     pm_executable *run_once; // see submissions.h
+    size_t first_runs;       // how many runs in a row have been their executables' first
     size_t set_count;        // of its executables' descriptor sets
 
     pm_vk_areas areas[PM_VK_MEMORY_KIND_COUNT];

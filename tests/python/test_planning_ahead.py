@@ -48,7 +48,7 @@ def test_plans_made_ahead_give_the_same_bits(vulkan, storage):
     _, alone, made = run_all(vulkan, 1, feeds, storage=storage)
     assert made == [1] * 10 + [0] * 10
     _, ahead, made = run_all(vulkan, THREADS, feeds, storage=storage)
-    assert made == [1, 1, 4, 0, 0, 0, 4, 0, 0, 0] + [0] * 10
+    assert made == [1, 1, 4, 0, 0, 0, 8, 0, 0, 0] + [0] * 10
     peer = onnxruntime_session(step_model())
     for feed, first, second in zip(feeds, alone, ahead, strict=True):
         assert_close(second, first, tolerance=0)
@@ -87,3 +87,17 @@ def test_a_size_that_depends_on_data_is_not_guessed(vulkan):
         feed = {"x": floats(length)}
         assert_close(session.run(None, feed), peer.run(None, feed))
     assert counters(own).plans_made == 8
+
+
+def test_long_plans_stay_right_when_they_are_cut_and_when_the_cache_overflows(vulkan):
+    layers = " ".join(f"p{i} = MatMul(v{i}, w) v{i + 1} = Tanh(p{i})" for i in range(30))
+    text = f"g (float[N, 8] v0) => (float[N, 8] v30) {{ {layers} }}"
+    data = model(text, w=np.eye(8, dtype=np.float32)[::-1] + floats(8, 8) / 20)
+    own = pumice.Device(vulkan, threads=THREADS)
+    session, peer = pumice.InferenceSession(data, device=own), onnxruntime_session(data)
+    held = {}
+    for length in [*range(200, 20, -1), 25, 200, 25]:
+        feed = {"v0": floats(length, 8)}
+        assert_close(session.run(None, feed), peer.run(None, feed), 1e-3)
+        held[length] = counters(own).host_bytes
+    assert held[21] <= held[60] * 1.05

@@ -51,7 +51,7 @@ static bool live_once(pumice_device *device, pumice_model *model, faulty_heap *h
         assert_true(status == PUMICE_OK ||
                     (plans_ahead && heap->failed && status == PUMICE_OUT_OF_MEMORY));
         if (plans_ahead && !heap->failed)
-            assert_int_equal(pumice_device_counters(device).plans_made, plans + THREADS);
+            assert_int_equal(pumice_device_counters(device).plans_made, plans + 4);
     }
     pumice_session_free(session);
     return heap->failed;
