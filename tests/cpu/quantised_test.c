@@ -174,6 +174,9 @@ static pm_value random_detour(trial *t, pm_value x, coding *c)
         x = pm_add(t->b, x, pm_reverse(t->b, x, 2));
         break;
     case 2:
+        x = draw(t, 0, 1)
+                ? x
+                : pm_mul(t->b, x, pm_clamp(t->b, pm_affine(t->b, x, 1.0 / 64, 0.5), 0, 1));
         break;
     default:
         x = random_limit(t, x);

@@ -4,222 +4,12 @@
 #include <string.h>
 
 #include "base/integers.h"
+#include "cpu/jobs/finishing.h"
 
 enum {
     // A formula stores a patch after its sums, but a micro-kernel stores at once.
     ROWS_AHEAD = 2 * PM_TILE_ROWS,
 };
-
-// The one step that uses `step`, or -1.
-static int only_user(const pm_kernel *kernel, int step)
-{
-    int user = -1, uses = 0;
-    for (int s = step + 1; s < kernel->step_count; s++) {
-        for (int i = 0; i < kernel->steps[s].arg_count; i++) {
-            if (kernel->steps[s].args[i] == step) {
-                user = s;
-                uses++;
-            }
-        }
-    }
-    return uses == 1 ? user : -1;
-}
-
-typedef struct matcher {
-    const pm_job_source *source;
-    uint32_t row_loops, column_loops;
-    pm_epilogue *epilogue;
-} matcher;
-
-static bool is_matrix(const matcher *m, const pm_access *access, int64_t *pitch)
-{
-    int64_t step;
-    return pm_flat_stride(m->source->kernel, m->column_loops, &access->at, &step) && step == 1 &&
-           pm_flat_stride(m->source->kernel, m->row_loops, &access->at, pitch);
-}
-
-// The map that is the only use of `step`, and its other operand if it has two. NULL if there is
-// none.
-static const pm_step *next_map(const pm_kernel *kernel, int step, int *other)
-{
-    int user = only_user(kernel, step);
-    if (user < 0 || kernel->steps[user].kind != PM_STEP_MAP || kernel->steps[user].arg_count > 2)
-        return NULL;
-    const pm_step *map = &kernel->steps[user];
-    *other = map->args[map->arg_count == 2 && map->args[0] == step];
-    return map;
-}
-
-// The access, if the step is a load of this type that has an element for each column. Else NULL.
-static const pm_access *by_column(const matcher *m, int step, pumice_type type)
-{
-    const pm_step *load = &m->source->kernel->steps[step];
-    int64_t pitch;
-    bool fits = load->kind == PM_STEP_LOAD && !load->access->index_count &&
-                !load->access->bound_count &&
-                m->source->program->buffers[load->access->buffer].storage == type &&
-                is_matrix(m, load->access, &pitch) && pitch == 0;
-    return fits ? load->access : NULL;
-}
-
-static void add_limit(pm_finish *finish, pm_op op, float limit)
-{
-    finish->low = op == PM_OP_MAX ? fmaxf(finish->low, limit) : fminf(finish->low, limit);
-    finish->high = op == PM_OP_MAX ? fmaxf(finish->high, limit) : fminf(finish->high, limit);
-    finish->clamps = true;
-}
-
-// Takes `op` with this other operand into the finish, if that keeps the order of the steps.
-static bool absorb(const matcher *m, pm_op op, int other)
-{
-    const pm_step *step = &m->source->kernel->steps[other];
-    pm_epilogue *epilogue = m->epilogue;
-    pm_finish *finish = &epilogue->finish;
-    if (op == PM_OP_MIN || op == PM_OP_MAX) {
-        if (step->kind != PM_STEP_LITERAL || isnan(step->literal.f))
-            return false;
-        add_limit(finish, op, (float)step->literal.f);
-        return true;
-    }
-    int64_t pitch;
-    if (op != PM_OP_ADD || finish->clamps || epilogue->residual ||
-        !pm_is_plain_load(m->source, other, false) || !is_matrix(m, step->access, &pitch))
-        return false;
-    if (pitch == 0 && !epilogue->bias) {
-        epilogue->bias = step->access;
-    } else {
-        epilogue->residual = step->access;
-        finish->residual_pitch = pitch;
-    }
-    return true;
-}
-
-static bool absorb_scale(const matcher *m, int other)
-{
-    const pm_step *step = &m->source->kernel->steps[other];
-    pm_epilogue *epilogue = m->epilogue;
-    if (step->kind == PM_STEP_LITERAL) {
-        epilogue->fixed_scale = (float)step->literal.f;
-    } else if (by_column(m, other, PUMICE_FLOAT32)) {
-        epilogue->scale = step->access;
-        epilogue->finish.integers.scale_step = 1;
-    } else if (pm_is_plain_load(m->source, other, false) &&
-               !(step->loops & (m->row_loops | m->column_loops))) {
-        epilogue->scale = step->access;
-    } else {
-        return false;
-    }
-    return epilogue->scales = true;
-}
-
-// Each of these gives the last step that the finish computes, from the last one so far.
-static int match_widening(const matcher *m, int done, bool *live)
-{
-    const pm_kernel *kernel = m->source->kernel;
-    int other;
-    const pm_step *map = next_map(kernel, done, &other);
-    if (map && map->op == PM_OP_ADD && by_column(m, other, PUMICE_INT32)) {
-        m->epilogue->integer_bias = kernel->steps[other].access;
-        live[other] = true;
-        done = (int)(map - kernel->steps);
-        map = next_map(kernel, done, &other);
-    }
-    if (!map || map->op != PM_OP_CAST || map->type != PUMICE_FLOAT32)
-        return done;
-    m->epilogue->finish.integers.to_float = true;
-    done = (int)(map - kernel->steps);
-    map = next_map(kernel, done, &other);
-    if (!map || map->op != PM_OP_MUL || !absorb_scale(m, other))
-        return done;
-    live[other] = true;
-    return (int)(map - kernel->steps);
-}
-
-// As attention scales its scores, and pooling its sums.
-static int match_division(const matcher *m, int done)
-{
-    const pm_kernel *kernel = m->source->kernel;
-    int other;
-    const pm_step *map = next_map(kernel, done, &other);
-    if (!map || kernel->steps[other].kind != PM_STEP_LITERAL || map->args[0] != done)
-        return done;
-    const float number = (float)kernel->steps[other].literal.f;
-    int power;
-    const bool halves = map->op == PM_OP_MUL && frexpf(number, &power) == 0.5f;
-    const float divisor = halves ? 1 / number : number;
-    if ((!halves && map->op != PM_OP_DIV) || !isnormal(divisor))
-        return done;
-    m->epilogue->finish.divisor = divisor;
-    return (int)(map - kernel->steps);
-}
-
-static int match_floats(const matcher *m, int done, bool *live)
-{
-    const pm_kernel *kernel = m->source->kernel;
-    int other;
-    for (const pm_step *map;
-         pm_is_single(kernel->steps[done].type) && (map = next_map(kernel, done, &other));
-         done = (int)(map - kernel->steps)) {
-        if (map->op == PM_OP_CAST && map->type == PUMICE_FLOAT32)
-            continue;
-        if (map->arg_count != 2 || !absorb(m, map->op, other))
-            break;
-        live[other] = true;
-    }
-    return done;
-}
-
-// The rest of the kernel, or nothing: limits, rounding, a zero point, whole limits and a byte.
-static int match_quantising(const matcher *m, int done, bool *live)
-{
-    const pm_kernel *kernel = m->source->kernel;
-    pm_finish finish = m->epilogue->finish;
-    int at = done, other, ceiling = -1;
-    bool rounded = false;
-    const pm_step *map;
-    for (; (map = next_map(kernel, at, &other)) && map->op != PM_OP_CAST;
-         at = (int)(map - kernel->steps)) {
-        const pm_step *operand = &kernel->steps[other];
-        const float number = operand->kind == PM_STEP_LITERAL ? (float)operand->literal.f : NAN;
-        const bool whole = fabsf(number) <= UINT8_MAX && number == floorf(number);
-        if (map->op == PM_OP_ROUND)
-            rounded = true;
-        else if (map->op == PM_OP_ADD && rounded && whole)
-            finish.integers.zero += (int32_t)number;
-        else if ((map->op == PM_OP_MIN || map->op == PM_OP_MAX) &&
-                 (rounded ? whole : !isnan(number)))
-            add_limit(&finish, map->op, number - (float)finish.integers.zero);
-        else if (map->op == PM_OP_MIN && !rounded && ceiling < 0 && finish.low == -INFINITY &&
-                 by_column(m, other, PUMICE_FLOAT32))
-            ceiling = other;
-        else
-            return done;
-    }
-    const float zero = (float)finish.integers.zero;
-    if (map != &kernel->steps[kernel->result] || !rounded || finish.low + zero < 0 ||
-        finish.high + zero > UINT8_MAX || map->type != PUMICE_UINT8 || m->epilogue->residual ||
-        m->source->program->buffers[kernel->store.buffer].storage != PUMICE_UINT8 ||
-        !is_matrix(m, &kernel->store, &finish.out_pitch))
-        return done;
-    if (ceiling >= 0) {
-        m->epilogue->ceiling = kernel->steps[ceiling].access;
-        live[ceiling] = true;
-    }
-    m->epilogue->finish = finish;
-    m->epilogue->quantises = true;
-    return kernel->result;
-}
-
-static int match_finish(const matcher *m, bool *live)
-{
-    int done = m->source->kernel->anchor;
-    if (m->source->kernel->steps[done].type == PUMICE_INT32)
-        done = match_widening(m, done, live);
-    else
-        done = match_division(m, done);
-    done = match_floats(m, done, live);
-    return m->epilogue->finish.integers.to_float ? match_quantising(m, done, live) : done;
-}
 
 // The counter of a merged level's last loop runs on past that loop's size.
 static pm_walk merged_walk(const pm_kernel *kernel, uint32_t loops, const pm_linears *linears)
@@ -252,14 +42,14 @@ bool pm_epilogue_compile(const pm_job_source *source, uint32_t row_loops, uint32
         .finish = {.low = -INFINITY, .high = INFINITY},
         .loop_count = kernel->loop_count,
     };
-    const matcher m = {source, row_loops, column_loops, epilogue};
-    int done = match_finish(&m, live);
+    const int done = pm_match_finish(source, row_loops, column_loops, live, epilogue);
+    if (done < 0)
+        return false;
     pumice_type storage = source->program->buffers[kernel->store.buffer].storage;
     epilogue->stored_bytes = (int64_t)pumice_type_bits(storage) / 8;
-    if (is_matrix(&m, &kernel->store, &epilogue->destination_pitch))
-        epilogue->destination = &kernel->store;
     if (done == kernel->result && storage == pm_computed_type(kernel->steps[done].type) &&
-        is_matrix(&m, &kernel->store, &epilogue->finish.out_pitch)) {
+        epilogue->destination) {
+        epilogue->finish.out_pitch = epilogue->destination_pitch;
         epilogue->store = &kernel->store;
         return true;
     }
@@ -329,8 +119,17 @@ void pm_epilogue_begin(const pm_epilogue *epilogue, const pm_patch *patch, pm_fi
     }
 }
 
+static void look_up(const uint8_t *restrict table, uint8_t *restrict bytes, int64_t count)
+{
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < count; i++)
+        bytes[i] = table[bytes[i]];
+}
+
 void pm_epilogue_end(const pm_epilogue *epilogue, const pm_patch *patch, const pm_finish *finish)
 {
+    for (int64_t row = 0; epilogue->table && row < patch->rows; row++)
+        look_up(epilogue->table, finish->integers.bytes + row * finish->out_pitch, patch->columns);
     if (epilogue->store)
         return;
     pm_frame frame;

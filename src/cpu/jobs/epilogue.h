@@ -11,6 +11,7 @@ typedef struct pm_epilogue {
     const pm_access *integer_bias, *scale, *ceiling; // likewise
     float fixed_scale;                               // if `scales` but not from memory
     bool scales, quantises;
+    const uint8_t *table;         // what the remaining steps make of each quantised byte; or NULL
     const pm_access *store;       // NULL when there is a formula
     const pm_access *destination; // the kernel's store, if its columns are contiguous
     int64_t destination_pitch, stored_bytes;
