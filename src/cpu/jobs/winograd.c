@@ -38,7 +38,7 @@ typedef struct winograd {
     pm_epilogue epilogue;
 
     pm_walk tiles;
-    int64_t tile_count, block_tiles, block_columns, column_parts, units, tasks;
+    int64_t tile_count, blocks, block_tiles, block_columns, column_parts, units, tasks;
     // In a worker's scratch, after the epilogue's: [point][tile][input], then
     // [point][tile][column].
     int64_t input_pitch, input_stride, output_stride;
@@ -137,8 +137,10 @@ static void run_unit(const winograd *self, pm_patch *patch, int64_t unit)
 {
     float *inputs = (float *)(void *)(patch->scratch + self->epilogue.scratch_bytes);
     float *outputs = inputs + self->points * self->input_stride;
-    const int64_t first = unit / self->column_parts * self->block_tiles;
-    const int64_t tiles = pm_min(self->block_tiles, self->tile_count - first);
+    const pm_interval share = pm_task_share((size_t)(unit / self->column_parts), self->blocks,
+                                            pm_ceil_div(self->tile_count, PM_TILE_ROWS));
+    const int64_t first = share.first * PM_TILE_ROWS;
+    const int64_t tiles = pm_min(share.end * PM_TILE_ROWS, self->tile_count) - first;
     pm_walk_seek(&self->tiles, first, patch->counters);
     for (int64_t t = 0; t < tiles; t++, pm_walk_next(&self->tiles, patch->counters))
         transform_tile(self, patch, inputs + t * self->input_pitch);
@@ -270,8 +272,11 @@ static void plan_blocks(const pm_job_source *source, winograd *self)
     int64_t wanted =
         pm_max(FEWEST_BLOCK_TILES, BLOCK_BYTES / (4 * self->points * self->input_pitch));
     int64_t blocks = pm_max(1, self->tile_count / pm_min(wanted, PM_MOST_PRODUCT_ROWS / 2));
+    // This keeps two thirds of them, so a block has no more tiles than a product may have rows.
+    if (blocks > 2 * source->threads)
+        blocks -= blocks % source->threads;
+    self->blocks = blocks;
     self->block_tiles = pm_round_up(pm_ceil_div(self->tile_count, blocks), PM_TILE_ROWS);
-    blocks = pm_ceil_div(self->tile_count, self->block_tiles);
     self->input_stride = self->block_tiles * self->input_pitch + SKEW;
     self->output_stride = self->block_tiles * self->block_columns + SKEW;
     for (int64_t t = 0; t < self->block_tiles; t++)
