@@ -12,7 +12,8 @@
 #include "base/platform.h"
 
 // A worker that has nothing to do polls for this long before it sleeps. That bridges the gaps
-// between a model's kernels, where waking would cost more than the kernel.
+// between a model's kernels, where waking would cost more than the kernel. A thread that waits for
+// a lock does the same, since most are held for less time than waking takes.
 static const uint64_t polling_ns = 300000;
 
 enum {
@@ -62,11 +63,6 @@ void pm_mutex_destroy(pm_mutex *mutex)
     pthread_mutex_destroy(&mutex->handle);
 }
 
-void pm_mutex_lock(pm_mutex *mutex)
-{
-    pthread_mutex_lock(&mutex->handle);
-}
-
 void pm_mutex_unlock(pm_mutex *mutex)
 {
     pthread_mutex_unlock(&mutex->handle);
@@ -114,6 +110,22 @@ static bool relax(unsigned round)
     __asm__ volatile("yield");
 #endif
     return round % POLLS_PER_LOOK == 0;
+}
+
+void pm_mutex_lock(pm_mutex *mutex)
+{
+    uint64_t deadline = 0;
+    for (unsigned round = 1; pthread_mutex_trylock(&mutex->handle) != 0; round++) {
+        if (!relax(round))
+            continue;
+        uint64_t now = pm_clock_ns();
+        if (deadline == 0) {
+            deadline = now + polling_ns;
+        } else if (now > deadline) {
+            pthread_mutex_lock(&mutex->handle);
+            return;
+        }
+    }
 }
 
 static void run_shares(pm_pool *pool, size_t self)
