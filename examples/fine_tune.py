@@ -32,7 +32,8 @@ def with_new_head(file: Path, features: str, width: int, classes: int) -> pumice
     flat = b.op("Flatten", b.find(features), opset=opset)
     weights = b.constant(np.zeros((width, classes), np.float32), "head.weight")
     bias = b.constant(np.zeros(classes, np.float32), "head.bias")
-    b.output("class_scores", b.op("Gemm", flat, weights, bias, opset=opset))
+    scores = b.op("Gemm", flat, weights, bias, opset=opset)
+    b.output("class_scores", scores, np.float32, [None, classes])
     return b.finish()
 
 

@@ -82,6 +82,11 @@ PUMICE_API pumice_value pumice_builder_constant(pumice_builder *builder, const c
                                                 pumice_type type, const int64_t *shape,
                                                 int32_t rank, const void *data);
 
+/** States the type and shape, as for an input, that `value` will show if it then becomes an output.
+ *  Nothing checks them. ONNX requires them of a saved model's outputs. */
+PUMICE_API void pumice_builder_declare(pumice_builder *builder, pumice_value value,
+                                       pumice_type type, const int64_t *shape, int32_t rank);
+
 /** Makes `value` the model's next output, under `name` or else its own. */
 PUMICE_API void pumice_builder_output(pumice_builder *builder, const char *name,
                                       pumice_value value);

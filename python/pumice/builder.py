@@ -53,6 +53,7 @@ declare("pumice_builder_status", STATUS, c_void_p)
 declare("pumice_builder_finish", STATUS, c_void_p, OUT)
 declare("pumice_builder_input", c_int32, c_void_p, c_char_p, c_int, c_void_p, c_int32)
 declare("pumice_builder_constant", c_int32, c_void_p, c_char_p, c_int, c_void_p, c_int32, c_void_p)
+declare("pumice_builder_declare", None, c_void_p, c_int32, c_int, c_void_p, c_int32)
 declare("pumice_builder_output", None, c_void_p, c_char_p, c_int32)
 declare("pumice_builder_name", c_char_p, c_void_p, c_int32)
 declare("pumice_builder_find", c_int32, c_void_p, c_char_p)
@@ -120,6 +121,12 @@ def _attribute(name: str, value: Any, kept: list[Any]) -> NativeAttribute:
     return NativeAttribute(encoded(name), address, len(items), kind)
 
 
+def _declaration(dtype: DTypeLike, shape: Sequence[int | str | None] | None) -> tuple[Any, ...]:
+    dims = [-1 if size is None or isinstance(size, str) else size for size in shape or ()]
+    rank = -1 if shape is None else len(dims)
+    return _elements.number_of(np.dtype(dtype)), c_array(c_int64, dims), rank
+
+
 class Builder:
     """Makes a `Model`. After an exception from the library, it can only be dropped.
 
@@ -135,14 +142,8 @@ class Builder:
         self, name: str, dtype: DTypeLike, shape: Sequence[int | str | None] | None = None
     ) -> Value:
         """The model's next input. A size that is no number is open, and so is a shape of None."""
-        dims = [-1 if size is None or isinstance(size, str) else size for size in shape or ()]
-        number = _elements.number_of(np.dtype(dtype))
-        rank = -1 if shape is None else len(dims)
-        return self._value(
-            lib.pumice_builder_input(
-                self._handle, encoded(name), number, c_array(c_int64, dims), rank
-            )
-        )
+        declared = _declaration(dtype, shape)
+        return self._value(lib.pumice_builder_input(self._handle, encoded(name), *declared))
 
     def constant(self, values: Any, name: str | None = None) -> Value:
         kept: list[Any] = []
@@ -218,8 +219,18 @@ class Builder:
             return self._value(number)
         raise InvalidArgumentError(f'the graph has no value named "{name}"')
 
-    def output(self, name: str, value: Any) -> None:
-        lib.pumice_builder_output(self._handle, encoded(name), self._ids([value])[0])
+    def output(
+        self,
+        name: str,
+        value: Any,
+        dtype: DTypeLike | None = None,
+        shape: Sequence[int | str | None] | None = None,
+    ) -> None:
+        """The model's next output. ONNX requires its `dtype` and `shape` if the model is saved."""
+        number = self._ids([value])[0]
+        if dtype is not None:
+            lib.pumice_builder_declare(self._handle, number, *_declaration(dtype, shape))
+        lib.pumice_builder_output(self._handle, encoded(name), number)
         _native.call(lib.pumice_builder_status, self._handle)
 
     def finish(self) -> Model:

@@ -233,8 +233,10 @@ def test_a_built_model_is_saved_with_names_and_functions_kept_apart(tmp_path):
     branch = inner.finish()
     sine = b.call(calling("Sin"))[0]
     chosen = b.op("If", np.True_, then_branch=branch, else_branch=branch, opset=21)
-    b.output("sum", b.op("Add", b.call(calling("Exp"), [sine])[0], chosen, opset=21))
+    total = b.op("Add", b.call(calling("Exp"), [sine])[0], chosen, opset=21)
+    b.output("sum", total, np.float32, [3])
     pumice.save_model(b.finish(), tmp_path / "built.onnx")
+    onnx.checker.check_model(tmp_path / "built.onnx", full_check=True)
     got = onnxruntime_session(tmp_path / "built.onnx").run(None, {"x": B})
     assert_close(got, [np.exp(np.sin(B)) - np.float32([1, 2, 3])])
 
@@ -289,6 +291,7 @@ def test_the_example_learns_new_classes(tmp_path):
     options = "--side", 16, "--steps", 30, "--rate", 0.02, "--device", "cpu"
     assert output_of("fine_tune.py", *files, *options).endswith("classes: blue green red\n")
 
+    onnx.checker.check_model(files[2], full_check=True)
     channels = np.float32(np.eye(3)[::-1] * 4.4 - 2)[:, :, None, None]
     scores = onnxruntime_session(files[2]).run(None, {"x": np.tile(channels, (16, 16))})[0]
     assert list(scores.argmax(1)) == [0, 1, 2]

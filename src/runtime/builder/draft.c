@@ -212,11 +212,10 @@ static int define(pumice_builder *b, const char *name, const char *otherwise)
     return name ? pm_draft_define(b, pm_draft_text(b, name)) : pm_draft_define_like(b, otherwise);
 }
 
-pumice_value pumice_builder_input(pumice_builder *builder, const char *name, pumice_type type,
-                                  const int64_t *shape, int32_t rank)
+// NULL after a failure.
+static const pm_declaration *declare(pumice_builder *builder, pumice_type type,
+                                     const int64_t *shape, int32_t rank)
 {
-    if (!pm_draft_open(builder))
-        return 0;
     pm_reader *r = &builder->reader;
     size_t count = rank == -1 ? 0 : (size_t)rank;
     if (pumice_type_bits(type) == 0)
@@ -226,16 +225,39 @@ pumice_value pumice_builder_input(pumice_builder *builder, const char *name, pum
     int64_t *dims = PM_KEEP(r, int64_t, count);
     const char **dim_names = PM_KEEP(r, const char *, count);
     if (!declared || !dims || !dim_names)
-        return 0;
+        return NULL;
     for (size_t axis = 0; axis < count && pm_draft_require(builder, shape, "shape"); axis++) {
         dims[axis] = shape[axis];
         if (dims[axis] < -1)
-            pm_misuse(builder, "dimension %zu of an input is below -1", axis);
+            pm_misuse(builder, "dimension %zu is below -1", axis);
     }
     declared->info = (pumice_value_info){NULL, dims, dim_names, rank, type};
+    return declared;
+}
+
+pumice_value pumice_builder_input(pumice_builder *builder, const char *name, pumice_type type,
+                                  const int64_t *shape, int32_t rank)
+{
+    const pm_declaration *declared =
+        pm_draft_open(builder) ? declare(builder, type, shape, rank) : NULL;
+    if (!declared)
+        return 0;
     int id = define(builder, name, "input");
     pm_draft_add_input(builder, id, declared);
-    return r->status ? 0 : id + 1;
+    return builder->reader.status ? 0 : id + 1;
+}
+
+void pumice_builder_declare(pumice_builder *builder, pumice_value value, pumice_type type,
+                            const int64_t *shape, int32_t rank)
+{
+    if (!pm_draft_open(builder))
+        return;
+    if (!value)
+        pm_misuse(builder, "a declaration needs a value");
+    const pm_declaration *declared = declare(builder, type, shape, rank);
+    int id = pm_draft_use(builder, value);
+    if (id != PM_NO_VALUE)
+        builder->declared.items[id] = declared;
 }
 
 pumice_value pumice_builder_constant(pumice_builder *builder, const char *name, pumice_type type,
