@@ -2,15 +2,10 @@
 #include <inttypes.h>
 
 #include "base/integers.h"
+#include "formats/onnx/fields.h"
 #include "formats/onnx/graph.h"
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/protobuf.h"
-
-enum {
-    ATTRIBUTE_NAME = 1,
-    ATTRIBUTE_TYPE = 20,
-    ATTRIBUTE_REFERENCE = 21,
-};
 
 typedef enum element {
     FLOAT,

@@ -2,33 +2,9 @@
 
 #include <string.h>
 
+#include "formats/onnx/fields.h"
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/protobuf.h"
-
-enum {
-    GRAPH_NODE = 1,
-    GRAPH_NAME = 2,
-    GRAPH_INITIALIZER = 5,
-    GRAPH_INPUT = 11,
-    GRAPH_OUTPUT = 12,
-    GRAPH_SPARSE_INITIALIZER = 15,
-
-    FUNCTION_INPUT = 4,
-    FUNCTION_OUTPUT = 5,
-    FUNCTION_NODE = 7,
-    FUNCTION_DEFAULTS = 11,
-
-    NODE_INPUT = 1,
-    NODE_OUTPUT = 2,
-    NODE_NAME = 3,
-    NODE_OP_TYPE = 4,
-    NODE_ATTRIBUTE = 5,
-    NODE_DOMAIN = 7,
-    NODE_OVERLOAD = 8,
-
-    VALUE_NAME = 1,
-    VALUE_TYPE = 2,
-};
 
 // Where a graph and a function keep the same things.
 typedef struct body_fields {

@@ -4,35 +4,10 @@
 
 #include "base/text.h"
 #include "formats/expansion.h"
+#include "formats/onnx/fields.h"
 #include "formats/onnx/graph.h"
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/protobuf.h"
-
-enum {
-    MODEL_IR_VERSION = 1,
-    MODEL_PRODUCER_NAME = 2,
-    MODEL_PRODUCER_VERSION = 3,
-    MODEL_DOMAIN = 4,
-    MODEL_VERSION = 5,
-    MODEL_DOC_STRING = 6,
-    MODEL_GRAPH = 7,
-    MODEL_OPSET_IMPORT = 8,
-    MODEL_METADATA = 14,
-    MODEL_FUNCTIONS = 25,
-
-    GRAPH_DOC_STRING = 10,
-
-    FUNCTION_NAME = 1,
-    FUNCTION_OPSET_IMPORT = 9,
-    FUNCTION_DOMAIN = 10,
-    FUNCTION_OVERLOAD = 13,
-
-    OPSET_DOMAIN = 1,
-    OPSET_VERSION = 2,
-
-    ENTRY_KEY = 1,
-    ENTRY_VALUE = 2,
-};
 
 bool pm_is_whole_onnx(pm_bytes file)
 {

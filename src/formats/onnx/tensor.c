@@ -3,30 +3,9 @@
 #include <string.h>
 
 #include "base/element.h"
+#include "formats/onnx/fields.h"
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/protobuf.h"
-
-enum {
-    TENSOR_DIMS = 1,
-    TENSOR_DATA_TYPE = 2,
-    TENSOR_SEGMENT = 3,
-    TENSOR_FLOAT_DATA = 4,
-    TENSOR_INT32_DATA = 5,
-    TENSOR_INT64_DATA = 7,
-    TENSOR_NAME = 8,
-    TENSOR_RAW_DATA = 9,
-    TENSOR_DOUBLE_DATA = 10,
-    TENSOR_UINT64_DATA = 11,
-    TENSOR_EXTERNAL_DATA = 13,
-    TENSOR_DATA_LOCATION = 14,
-
-    ENTRY_KEY = 1,
-    ENTRY_VALUE = 2,
-
-    SPARSE_VALUES = 1,
-    SPARSE_INDICES = 2,
-    SPARSE_DIMS = 3,
-};
 
 enum {
     LOCATION_EXTERNAL = 1,

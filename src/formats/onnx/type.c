@@ -1,21 +1,7 @@
 // TypeProto (formats/onnx/onnx.h).
+#include "formats/onnx/fields.h"
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/protobuf.h"
-
-enum {
-    TYPE_TENSOR = 1,
-    TYPE_SEQUENCE = 4,
-    TYPE_MAP = 5,
-    TYPE_OPAQUE = 7,
-    TYPE_SPARSE_TENSOR = 8,
-    TYPE_OPTIONAL = 9,
-
-    CONTAINER_ELEMENT = 1, // of a tensor, a sequence or an optional
-    TENSOR_SHAPE = 2,
-    SHAPE_DIM = 1,
-    DIM_VALUE = 1,
-    DIM_PARAM = 2,
-};
 
 // Some exporters write -1 for a dimension that is open.
 static void read_shape(pm_reader *r, pm_bytes message, pumice_value_info *info)
