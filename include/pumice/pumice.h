@@ -122,7 +122,7 @@ PUMICE_API pumice_status pumice_device_list(void (*visit)(void *user,
                                             void *user, pumice_error *error);
 
 typedef enum pumice_log_level {
-    PUMICE_LOG_WARNING = 0, /**< It works, but slower than it could. */
+    PUMICE_LOG_WARNING = 0, /**< Of something that slows it down, or is about to fail. */
     PUMICE_LOG_INFO = 1,
 } pumice_log_level;
 
@@ -141,6 +141,9 @@ typedef struct pumice_device_options {
      *  device and its sessions are freed, and must not call pumice. */
     void (*log)(void *user, pumice_log_level level, const char *message);
     void *log_user;
+    /** The most that the device and its sessions may hold at once, through the allocator and in a
+     *  GPU's memory. Past either, calls fail with PUMICE_OUT_OF_MEMORY. Default: no limit. */
+    uint64_t max_host_bytes, max_gpu_bytes;
 } pumice_device_options;
 
 #define PUMICE_DEVICE_OPTIONS(...)                         \
@@ -170,6 +173,9 @@ typedef struct pumice_load_options {
     pumice_status (*find_weights)(void *user, const char *name, const void **data, size_t *bytes,
                                   pumice_error *error);
     void *weights_user;
+    uint64_t max_nodes;   /**< With each call replaced by its function. Default: 4,194,304. */
+    uint64_t max_nesting; /**< Levels of subgraphs and calls. The default, 32, is also the most. */
+    uint64_t max_expanded_bytes; /**< Of all the sparse weights, once dense. Default: 1 GiB. */
 } pumice_load_options;
 
 #define PUMICE_LOAD_OPTIONS(...)                         \
@@ -317,6 +323,9 @@ typedef struct pumice_session_options {
      *  use the session. */
     int (*cancelled)(void *user);
     void *cancelled_user;
+    /** Limits on each value that a run takes or computes, whether or not it is ever stored. */
+    uint64_t max_tensor_bytes; /**< Default: none. */
+    uint64_t max_rank;         /**< The default, 12, is also the most. */
 } pumice_session_options;
 
 #define PUMICE_SESSION_OPTIONS(...)                         \

@@ -31,7 +31,8 @@ static extent measure_function(const survey *s, const pm_model_function *functio
 
 static bool shallow_enough(const survey *s, size_t levels)
 {
-    return pm_within_limit(s->r, levels, PM_MAX_NESTING, "levels of nested graphs and functions");
+    return pm_within_limit(s->r, levels, s->r->options.max_nesting,
+                           "levels of nested graphs and functions");
 }
 
 static void include(const survey *s, extent *whole, extent part)
@@ -40,7 +41,8 @@ static void include(const survey *s, extent *whole, extent part)
     if (whole->depth <= part.depth)
         whole->depth = part.depth + 1;
     shallow_enough(s, whole->depth);
-    pm_within_limit(s->r, whole->nodes, PM_MAX_NODES, "nodes, counting those of each call,");
+    pm_within_limit(s->r, whole->nodes, s->r->options.max_nodes,
+                    "nodes, counting those of each call,");
 }
 
 static extent measure_graph(const survey *s, const pm_model_graph *graph, size_t level)

@@ -5,7 +5,7 @@
 #include "formats/reader.h"
 
 // Refuses a model with a call that does not fit its function, with calls that form a cycle, or
-// past PM_MAX_NESTING or PM_MAX_NODES. A few nested calls can stand for billions of nodes. Notes
+// past the limits on nesting and nodes. A few nested calls can stand for billions of nodes. Notes
 // both measures in the model.
 void pm_check_expansion(pm_reader *r);
 

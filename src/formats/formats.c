@@ -24,10 +24,24 @@ static void read_content(pm_reader *r, pm_bytes file)
         pm_malformed(r, "not a model: the file is neither ONNX nor MNN");
 }
 
-static void start(pm_reader *r, pm_arena *arena, pumice_error *err)
+static uint64_t choose_limit(pm_reader *r, const char *name, uint64_t asked, uint64_t usual,
+                             uint64_t most)
+{
+    if (asked > most)
+        pm_reject(r, PUMICE_INVALID_ARGUMENT, "%s can be at most %" PRIu64, name, most);
+    return asked ? asked : usual;
+}
+
+static void start(pm_reader *r, pm_arena *arena, pumice_load_options options, pumice_error *err)
 {
     *r = (pm_reader){.err = err, .arena = arena, .scratch = pm_arena_make(&arena->allocator)};
     r->external_files = pm_table_in_arena(&r->scratch);
+    options.max_nodes = choose_limit(r, "max_nodes", options.max_nodes, PM_MAX_NODES, INT32_MAX);
+    options.max_nesting =
+        choose_limit(r, "max_nesting", options.max_nesting, PM_MAX_NESTING, PM_MAX_NESTING);
+    options.max_expanded_bytes = choose_limit(r, "max_expanded_bytes", options.max_expanded_bytes,
+                                              PM_MAX_EXPANDED_BYTES, SIZE_MAX);
+    r->options = options;
 }
 
 static pumice_status finish(pm_reader *r)
@@ -67,9 +81,9 @@ pumice_status pm_model_load(pm_model *model, const pm_model_source *source,
 {
     *model = (pm_model){.arena = pm_arena_make(options->allocator)};
     pm_reader r;
-    start(&r, &model->arena, err);
+    start(&r, &model->arena, *options, err);
     r.model = model;
-    r.options = *options;
+    model->max_nodes = (size_t)r.options.max_nodes;
     r.path = source->path;
     r.makes_up_weights = source->make_up_weights;
     if (options->weights_directory)
@@ -90,7 +104,7 @@ pumice_status pm_read_tensor_proto(pm_arena *arena, const void *data, size_t byt
                                    const char **name, pumice_error *err)
 {
     pm_reader r;
-    start(&r, arena, err);
+    start(&r, arena, (pumice_load_options){0}, err);
     pm_bytes message = {data, bytes};
     *array = pm_onnx_read_tensor(&r, message);
     if (name)

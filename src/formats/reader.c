@@ -1,5 +1,6 @@
 #include "formats/reader.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 void pm_reject(pm_reader *r, pumice_status status, const char *format, ...)
@@ -28,9 +29,10 @@ void *pm_reader_array(pm_reader *r, pm_arena *arena, size_t count, size_t size)
 
 void *pm_keep_expanded(pm_reader *r, size_t bytes)
 {
-    if (bytes > PM_MAX_EXPANDED_BYTES - r->expanded_bytes)
-        pm_reject(r, PUMICE_LIMIT_EXCEEDED, "the sparse weights expand past the limit of %d bytes",
-                  PM_MAX_EXPANDED_BYTES);
+    if (bytes > r->options.max_expanded_bytes - r->expanded_bytes)
+        pm_reject(r, PUMICE_LIMIT_EXCEEDED,
+                  "the sparse weights expand past the limit of %" PRIu64 " bytes",
+                  r->options.max_expanded_bytes);
     else
         r->expanded_bytes += bytes;
     return PM_KEEP(r, char, bytes);
@@ -42,10 +44,11 @@ const char *pm_keep_string(pm_reader *r, pm_bytes text)
     return copy ? memcpy(copy, text.data, text.size) : "";
 }
 
-bool pm_within_limit(pm_reader *r, size_t count, size_t limit, const char *what)
+bool pm_within_limit(pm_reader *r, size_t count, uint64_t limit, const char *what)
 {
     if (count > limit)
-        pm_reject(r, PUMICE_LIMIT_EXCEEDED, "%zu %s are past the limit of %zu", count, what, limit);
+        pm_reject(r, PUMICE_LIMIT_EXCEEDED, "%zu %s are past the limit of %" PRIu64, count, what,
+                  limit);
     return !r->status;
 }
 

@@ -9,7 +9,7 @@
 #include "base/table.h"
 #include "model/model.h"
 
-// docs/limits.md states these.
+// docs/limits.md states these. The load options can change all but the limit on values.
 enum {
     PM_MAX_NESTING = 32,             // graphs and function calls, one within another
     PM_MAX_NODES = 1 << 22,          // in all graphs, with each call replaced by its function
@@ -29,9 +29,9 @@ typedef struct pm_reader {
     pm_arena scratch; // lasts while the file is read
     pm_model *model;  // NULL for a lone tensor
 
-    pumice_load_options options;
-    const char *path;      // of the model, or NULL
-    const char *directory; // of its external weights, or NULL
+    pumice_load_options options; // with the limits that apply
+    const char *path;            // of the model, or NULL
+    const char *directory;       // of its external weights, or NULL
     pm_table external_files;
     size_t expanded_bytes;
     bool makes_up_weights; // where the file leaves them out
@@ -51,14 +51,14 @@ void *pm_reader_array(pm_reader *r, pm_arena *arena, size_t count, size_t size);
 #define PM_SCRATCH(r, type, count) \
     ((type *)pm_reader_array((r), &(r)->scratch, (count), sizeof(type)))
 
-// Room for a weight whose size the file merely claims; counts against PM_MAX_EXPANDED_BYTES.
+// Room for a weight whose size the file merely claims; counts against `max_expanded_bytes`.
 void *pm_keep_expanded(pm_reader *r, size_t bytes);
 
 // A terminated copy; "" after a failure.
 const char *pm_keep_string(pm_reader *r, pm_bytes text);
 
 // Fails, and gives false, when `count` of `what` is past `limit`.
-bool pm_within_limit(pm_reader *r, size_t count, size_t limit, const char *what);
+bool pm_within_limit(pm_reader *r, size_t count, uint64_t limit, const char *what);
 
 // The number of elements of a weight; fails, and gives 0, when the shape is impossible.
 int64_t pm_checked_count(pm_reader *r, const pm_shape *shape);

@@ -128,6 +128,7 @@ typedef struct pm_model {
     size_t function_count;
 
     size_t expanded_nodes; // with each call replaced by its function
+    size_t max_nodes;      // the limit on those that it was made under
     size_t nesting;        // the most levels of graphs and calls below the main graph
 
     const char *format; // "onnx", "mnn" or "built"

@@ -29,15 +29,22 @@ typedef union allocation_header {
 static void *allocate_counted(void *user, size_t bytes)
 {
     pumice_device *device = user;
-    if (bytes > SIZE_MAX - sizeof(allocation_header))
+    if (bytes > PTRDIFF_MAX)
         return NULL;
+    bool allowed = (device->host_bytes += bytes) <= device->max_host_bytes;
     allocation_header *header =
-        device->callers_allocator.allocate(device->callers_allocator.user, sizeof *header + bytes);
-    if (!header)
+        allowed ? device->callers_allocator.allocate(device->callers_allocator.user,
+                                                     sizeof *header + bytes)
+                : NULL;
+    if (!allowed)
+        pm_log(&device->logger, PUMICE_LOG_WARNING, "%zu more bytes would pass max_host_bytes",
+               bytes);
+    if (!header) {
+        device->host_bytes -= bytes;
         return NULL;
+    }
     header->bytes = bytes;
     device->host_allocations++;
-    device->host_bytes += bytes;
     return header + 1;
 }
 
@@ -80,6 +87,7 @@ static pumice_status open_vulkan(pumice_device *device, pumice_error *err)
         .pool = device->pool,
         .logger = device->logger,
         .lent = device->lent,
+        .max_bytes = device->max_gpu_bytes,
         .matrices = modes->matrices == PUMICE_MATRICES_OFF   ? PM_VK_MATRICES_OFF
                     : modes->matrices == PUMICE_MATRICES_KHR ? PM_VK_MATRICES_KHR
                                                              : PM_VK_MATRICES_ALL,
@@ -240,6 +248,8 @@ pumice_status pm_device_open(const pumice_device_options *options, const pumice_
         .allocator = {allocate_counted, release_counted, device},
         .logger = {own.log, own.log_user},
         .lent = lent,
+        .max_host_bytes = own.max_host_bytes ? own.max_host_bytes : UINT64_MAX,
+        .max_gpu_bytes = own.max_gpu_bytes,
         .modes = modes ? *modes : (pumice_test_modes){0},
     };
     device->arena = pm_arena_make(&device->allocator);

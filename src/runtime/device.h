@@ -27,6 +27,7 @@ struct pumice_device {
     pumice_allocator allocator; // the same, counted; it lives with the device
     pm_arena arena;
     pm_logger logger;
+    uint64_t max_host_bytes, max_gpu_bytes; // the second is 0 for no limit
 
     pm_device_choice choice;
     int vulkan_index; // -1 for the best

@@ -2,6 +2,7 @@
 
 #include "base/element.h"
 #include "base/text.h"
+#include "formats/reader.h"
 #include "runtime/control.h"
 #include "runtime/custom/custom.h"
 
@@ -118,7 +119,13 @@ pumice_status pm_take_inventory(pm_arena *arena, const pm_model *model,
 {
     const char *const *fp32_nodes = options->fp32_nodes;
     size_t fp32_node_count = options->fp32_node_count;
-    *inventory = (pm_inventory){.meanings = pm_table_in_arena(arena)};
+    *inventory = (pm_inventory){
+        .meanings = pm_table_in_arena(arena),
+        // A walk also counts the loops that it writes out, so a lower limit is for the file alone.
+        .max_nodes = model->max_nodes > PM_MAX_NODES ? model->max_nodes : PM_MAX_NODES,
+        .max_tensor_bytes = options->max_tensor_bytes ? options->max_tensor_bytes : UINT64_MAX,
+        .max_rank = options->max_rank ? (int)options->max_rank : PM_MAX_RANK,
+    };
     visitor v = {arena, inventory, .seen = pm_table_in_arena(arena),
                  .fp32_nodes = pm_table_in_arena(arena), .missing = pm_text_make(arena)};
     PM_TRY(

@@ -16,6 +16,11 @@ typedef struct pm_inventory {
     pm_table meanings; // by graph
     uint64_t weight_bytes;
     bool has_custom_nodes;
+
+    // What a walk must keep within.
+    size_t max_nodes;
+    uint64_t max_tensor_bytes;
+    int max_rank;
 } pm_inventory;
 
 // Visits the main graph with the subgraphs and functions that it reaches. If they have operators

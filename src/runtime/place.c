@@ -134,6 +134,9 @@ static pumice_status place_on_cpu(pm_placement *p, const pm_piece *piece, const 
     if (!launch)
         return pm_out_of_memory(p->run->err);
     launch->fallback_reason = reason;
+    if (session->gpu && reason)
+        pm_log(&session->device->logger, p->bookkeeping ? PUMICE_LOG_INFO : PUMICE_LOG_WARNING,
+               "part of the model runs on the CPU: %s", reason);
     if (session->reference) {
         launch->piece = pm_arena_copy(&p->segment->arena, piece, sizeof *piece);
         return launch->piece ? add_launch(p, piece, wanted, launch) : pm_out_of_memory(p->run->err);

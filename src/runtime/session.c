@@ -30,6 +30,8 @@ static pumice_status check_options(const pumice_session_options *options, pumice
     if ((unsigned)options->storage > PUMICE_STORAGE_IMAGE)
         return pm_fail(err, PUMICE_INVALID_ARGUMENT, "%d is not a kind of storage",
                        options->storage);
+    if (options->max_rank > PM_MAX_RANK)
+        return pm_fail(err, PUMICE_INVALID_ARGUMENT, "max_rank can be at most %d", PM_MAX_RANK);
     if (options->reserved)
         return pm_fail(err, PUMICE_INVALID_ARGUMENT, "the reserved option must be zero");
     PM_REQUIRE(err, options->output_names || !options->output_count, "output_names");

@@ -1,6 +1,6 @@
 #include "runtime/walk.h"
 
-#include "formats/reader.h"
+#include "base/element.h"
 #include "ir/gradient.h"
 #include "runtime/differentiate.h"
 
@@ -95,10 +95,25 @@ void pm_walk_keep(pm_walk *walk, const pm_frame *frame, pm_operand operand)
     add_binding(walk, frame, operand, frame->position + 1);
 }
 
+static void check_limits(pm_walk *walk, const char *name, pm_value x)
+{
+    const pm_inventory *limits = walk->inventory;
+    if (pm_rank(x) > limits->max_rank)
+        pm_refuse(&walk->builder, PUMICE_LIMIT_EXCEEDED,
+                  "\"%.200s\" has %d dimensions, which is past the limit of %d", name, pm_rank(x),
+                  limits->max_rank);
+    if (pm_type_bytes(x->type, pm_count(x)) > limits->max_tensor_bytes)
+        pm_refuse(&walk->builder, PUMICE_LIMIT_EXCEEDED,
+                  "\"%.200s\" has shape %s, which is past the limit of %llu bytes", name,
+                  pm_shape_text(&x->shape).text, (unsigned long long)limits->max_tensor_bytes);
+}
+
 static void bind(pm_walk *walk, pm_frame *frame, int id, pm_operand operand)
 {
     if (id == PM_NO_VALUE || frame->values[id].kind != PM_OPERAND_ABSENT)
         return; // left out, or given
+    if (operand.kind == PM_OPERAND_TENSOR)
+        check_limits(walk, frame->graph->value_names[id], operand.tensor);
     if (frame->variables && frame->variables[id] && operand.kind == PM_OPERAND_TENSOR) {
         // Outside any node, each input is a value of its own already.
         if (walk->node || operand.tensor->kind != PM_INPUT)
@@ -186,9 +201,9 @@ static void lower_node(pm_walk *walk, pm_frame *frame, const pm_model_node *sour
                        const pm_meaning *meaning)
 {
     pm_builder *b = &walk->builder;
-    if (++walk->nodes_lowered > PM_MAX_NODES)
-        pm_refuse(b, PUMICE_LIMIT_EXCEEDED, "the model expands to more than %d nodes",
-                  PM_MAX_NODES);
+    if (++walk->nodes_lowered > walk->inventory->max_nodes)
+        pm_refuse(b, PUMICE_LIMIT_EXCEEDED, "the model expands to more than %zu nodes",
+                  walk->inventory->max_nodes);
     pm_node node = bind_node(b, frame, source);
     if (pm_failed(b))
         return;

@@ -64,6 +64,7 @@ typedef struct pm_vk_options {
     void *dump_user;
     pm_vk_testing testing;
     pm_logger logger;
+    uint64_t max_bytes; // of all its memory at once; 0 for no limit
     // The application's device, in place of `index`; NULL to make one. It is used only to open.
     const struct pumice_vulkan_options *lent;
 } pm_vk_options;

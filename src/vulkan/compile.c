@@ -83,6 +83,8 @@ static pumice_status replace_rejected(compilation *c, bool *any, pumice_error *e
             pm_vk_report(c->device, &c->selection, choice, dump);
             return status;
         }
+        pm_log(&c->device->options.logger, PUMICE_LOG_WARNING,
+               "the driver rejected the kernel %s, so another is tried", candidate->shader.name);
         pm_vk_pipeline_release(c->device, candidate->pipeline);
         *candidate = (pm_vk_candidate){candidate->choice, next};
         *any = true;

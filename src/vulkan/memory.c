@@ -143,13 +143,22 @@ static VkDeviceSize block_size(pm_vk_device *device, VkDeviceSize bytes)
 
 static pumice_status add_block(pm_vk_device *device, const request *wanted, pumice_error *err)
 {
+    uint64_t limit = device->options.max_bytes ? device->options.max_bytes : UINT64_MAX;
+    uint64_t held = atomic_load(&device->allocated_bytes), room = limit - held;
+    if (wanted->needs.size > room)
+        return pm_fail(err, PUMICE_OUT_OF_MEMORY,
+                       "%" PRIu64 " more bytes, beside the %" PRIu64
+                       " in use, would pass max_gpu_bytes",
+                       (uint64_t)wanted->needs.size, held);
+    VkDeviceSize ample = block_size(device, wanted->needs.size);
+
     pm_vk_block *block = pm_allocate(&device->allocator, sizeof *block);
     if (!block)
         return pm_out_of_memory(err);
     *block = (pm_vk_block){
         .next = device->blocks,
         .kind = wanted->kind,
-        .size = block_size(device, wanted->needs.size),
+        .size = ample <= room ? ample : wanted->needs.size,
     };
     pumice_status status = back_block(device, block, wanted, err);
     if (status != PUMICE_OK) {

@@ -143,7 +143,7 @@ static void read_body(pm_scope *scope, pm_bytes message, const body_fields *fiel
         read_ends(scope, message, fields, fields->input, graph->weight_count, &graph->input_count);
 
     size_t count = pm_proto_count(r, message, fields->node);
-    pm_within_limit(r, count, PM_MAX_NODES, "nodes");
+    pm_within_limit(r, count, r->options.max_nodes, "nodes");
     pm_model_node *nodes = PM_SCRATCH(r, pm_model_node, count);
     size_t *reads_before = PM_SCRATCH(r, size_t, count + 1);
     pm_bytes rest = message, item;

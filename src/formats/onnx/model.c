@@ -42,7 +42,7 @@ static void read_functions(pm_reader *r, pm_bytes file, const pm_imports *model_
                            pm_table *by_key)
 {
     r->model->function_count = pm_proto_count(r, file, MODEL_FUNCTIONS);
-    pm_within_limit(r, r->model->function_count, PM_MAX_NODES, "functions");
+    pm_within_limit(r, r->model->function_count, r->options.max_nodes, "functions");
     pm_model_function *functions = PM_KEEP(r, pm_model_function, r->model->function_count);
     r->model->functions = functions;
 

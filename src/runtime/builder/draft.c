@@ -29,6 +29,7 @@ pumice_status pumice_builder_create(const pumice_builder_options *options, pumic
         .ids = pm_table_in_arena(&b->reader.scratch),
         .kept = pm_table_in_arena(&b->reader.scratch),
     };
+    model->content.max_nodes = PM_MAX_NODES;
     *out = b;
     return PUMICE_OK;
 }
@@ -189,7 +190,9 @@ void pm_draft_include(pumice_builder *b, pumice_model *model)
     whole->expanded_nodes += part->expanded_nodes;
     if (whole->nesting <= part->nesting)
         whole->nesting = part->nesting + 1;
-    pm_within_limit(r, whole->expanded_nodes, PM_MAX_NODES, "nodes");
+    if (whole->max_nodes < part->max_nodes)
+        whole->max_nodes = part->max_nodes;
+    pm_within_limit(r, whole->expanded_nodes, whole->max_nodes, "nodes");
     pm_within_limit(r, whole->nesting, PM_MAX_NESTING, "levels of models within models");
 
     uintptr_t address = (uintptr_t)model;

@@ -115,7 +115,7 @@ static const int *add_node(pumice_builder *b, const pumice_node *given)
         node.opset = (int)given->opset;
     keep_arguments(b, given, &node);
     define_outputs(b, given->output_names, &node);
-    pm_within_limit(r, ++r->model->expanded_nodes, PM_MAX_NODES, "nodes");
+    pm_within_limit(r, ++r->model->expanded_nodes, r->model->max_nodes, "nodes");
     pm_draft_add_node(b, node);
     if (r->status)
         pm_fail_at(r->err, r->status, "node %d (%.80s)", node.index, given->op_type);
