@@ -176,6 +176,8 @@ static const cli_option table[] = {
     {"runs", "N", parse_count, AT(runs), BENCH | PROFILE, "time exactly this many runs"},
     {"on-device", NULL, parse_switch, AT(on_device), BENCH,
      "keep inputs and outputs in the device's memory"},
+    {"pinned", NULL, parse_switch, AT(pinned), BENCH,
+     "keep them in host memory that the device can reach"},
     {"make-up-weights", NULL, parse_switch, AT(make_up_weights), BENCH,
      "for an MNN benchmark file, which has none"},
     {"trace", "FILE", parse_text, AT(trace), PROFILE, "write a trace that Perfetto opens"},

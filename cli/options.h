@@ -35,7 +35,7 @@ typedef struct cli_options {
     image_options image;
     int32_t threads, top, runs;
     double tolerance, warmup, seconds; // Negative when not given.
-    bool help, json, on_device, make_up_weights;
+    bool help, json, on_device, pinned, make_up_weights;
 } cli_options;
 
 // `arguments` follow the command's name. Free `out` even after a failure.

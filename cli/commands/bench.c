@@ -18,20 +18,35 @@ typedef struct results {
     pumice_counters counters; // When the timed runs had ended.
 } results;
 
+static bool move_tensors(pumice_tensor **tensors, size_t count, const pumice_tensor_options *to,
+                         pumice_error *error)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        pumice_tensor *host = tensors[i];
+        ok = pumice_tensor_create(pumice_tensor_type(host), pumice_tensor_shape(host),
+                                  pumice_tensor_rank(host), to, &tensors[i], error) == PUMICE_OK &&
+             pumice_tensor_write(tensors[i], pumice_tensor_data(host), pumice_tensor_bytes(host),
+                                 error) == PUMICE_OK;
+        pumice_tensor_free(host);
+    }
+    return ok;
+}
+
+// After a run, since a pinned output cannot grow.
+static bool move_to_pinned(cli_job *job, pumice_error *error)
+{
+    pumice_tensor_options pinned =
+        PUMICE_TENSOR_OPTIONS(.device = job->device, .flags = PUMICE_TENSOR_PINNED);
+    return move_tensors(job->inputs, job->input_count, &pinned, error) &&
+           move_tensors(job->outputs, job->output_count, &pinned, error) && run_job(job, error);
+}
+
 static bool move_to_device(cli_job *job, pumice_error *error)
 {
     pumice_tensor_options on_device = PUMICE_TENSOR_OPTIONS(.device = job->device);
-    for (size_t i = 0; i < job->input_count; i++) {
-        pumice_tensor *host = job->inputs[i];
-        bool ok = pumice_tensor_create(pumice_tensor_type(host), pumice_tensor_shape(host),
-                                       pumice_tensor_rank(host), &on_device, &job->inputs[i],
-                                       error) == PUMICE_OK &&
-                  pumice_tensor_write(job->inputs[i], pumice_tensor_data(host),
-                                      pumice_tensor_bytes(host), error) == PUMICE_OK;
-        pumice_tensor_free(host);
-        if (!ok)
-            return false;
-    }
+    if (!move_tensors(job->inputs, job->input_count, &on_device, error))
+        return false;
     // The first run gives the outputs their types and shapes.
     for (size_t i = 0; i < job->output_count; i++)
         if (pumice_tensor_create(PUMICE_FLOAT32, NULL, 0, &on_device, &job->outputs[i], error) !=
@@ -44,6 +59,8 @@ static bool move_to_device(cli_job *job, pumice_error *error)
 static bool get_first_result(cli_job *job, const cli_options *options, results *out,
                              pumice_error *error)
 {
+    if (options->pinned && options->on_device)
+        return fail(error, "give --pinned or --on-device, not both");
     double start = milliseconds_now();
     if ((options->make_up_weights ? pumice_model_load_for_timing : pumice_model_load)(
             options->operands.items[0], NULL, &job->model, error) != PUMICE_OK ||
@@ -57,7 +74,7 @@ static bool get_first_result(cli_job *job, const cli_options *options, results *
     start = milliseconds_now();
     bool ok = prepare_job(job, error) && run_job(job, error);
     out->first_result_ms = opening + milliseconds_now() - start;
-    return ok;
+    return ok && (!options->pinned || move_to_pinned(job, error));
 }
 
 static bool time_runs(cli_job *job, const cli_options *options, results *out, pumice_error *error)
@@ -99,6 +116,7 @@ static void print_as_json(const cli_job *job, const cli_options *options, const 
 {
     json_t *report = report_setting(job, options);
     json_object_set_new(report, "on_device", json_boolean(options->on_device));
+    json_object_set_new(report, "pinned", json_boolean(options->pinned));
     const struct {
         const char *key;
         double value;
@@ -130,7 +148,9 @@ static void print_as_text(const cli_job *job, const cli_options *options, const 
     print_setting(job, options);
     printf("median %.3f ms, min %.3f, p90 %.3f, over %zu runs %s\n", found->median_ms,
            found->min_ms, found->p90_ms, found->runs,
-           options->on_device ? "in the device's memory" : "from host memory to host memory");
+           options->on_device ? "in the device's memory"
+           : options->pinned  ? "from pinned memory to pinned memory"
+                              : "from host memory to host memory");
     printf("first result after %.1f ms: %" PRIu64 " shaders compiled, %" PRIu64 " kernels tuned\n",
            found->first_result_ms, found->counters.shaders_compiled, found->counters.kernels_tuned);
     printf("%zu dispatches, %zu of them fallbacks; %" PRIu64 " allocations in the timed runs\n",

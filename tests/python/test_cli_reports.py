@@ -115,7 +115,7 @@ def test_check_names_the_first_node_that_diverges(command, tmp_path, device):
     assert 'node 1 "rounds" (MatMul)' in message_of(command, *line, "--precision", "fp16")
 
 
-@pytest.mark.parametrize("memory", [[], ["--on-device"]])
+@pytest.mark.parametrize("memory", [[], ["--on-device"], ["--pinned"]])
 def test_bench_reports_runs_that_allocate_nothing(command, tmp_path, device, memory):
     line = ["bench", save_convolutions(tmp_path), "--device", device, *BRIEFLY, *memory]
     report = json.loads(command(*line, "--json").stdout)
@@ -123,7 +123,10 @@ def test_bench_reports_runs_that_allocate_nothing(command, tmp_path, device, mem
     assert 0 < report["min_ms"] <= report["median_ms"] <= report["p90_ms"]
     assert (report["runs"], report["allocations"], report["fallbacks"]) == (3, 0, 0)
     assert report["dispatches"] >= 2
-    assert report["on_device"] == bool(memory)
+    assert (report["on_device"], report["pinned"]) == (
+        "--on-device" in memory,
+        "--pinned" in memory,
+    )
     assert "over 3 runs" in command(*line).stdout
 
 
