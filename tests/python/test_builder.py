@@ -86,3 +86,15 @@ def test_mistakes_are_named():
         pickle.dumps(built)
     with pytest.raises(pumice.InvalidArgumentError, match="the builder is finished"):
         b.op("Neg", x)
+
+
+def test_a_gradient_in_a_called_model_follows_its_renamed_values():
+    inner = pumice.Builder()
+    x = inner.input("x", np.float32, [1])
+    inner.node("Mul", x, x, outputs=["y"])
+    inner.output("dx", inner.op("Gradient", x, domain="ai.onnx.preview.training", xs=["x"], y="y"))
+    b = pumice.Builder()
+    [tripled] = b.node("Mul", b.input("x", np.float32, [1]), 3.0, outputs=["y"])
+    b.output("slope", b.call(inner.finish(), [tripled])[0])
+    session = pumice.InferenceSession(b.finish(), device="cpu")
+    assert session.run(None, {"x": [5]})[0].tolist() == [30]

@@ -133,3 +133,12 @@ def test_failures_name_their_cause(functions, message):
     operators = [pumice.Operator("Mine", "local", **functions)]
     with pytest.raises(pumice.Error, match=message):
         pumice.InferenceSession(data, device="cpu", operators=operators).run(None, {"x": floats(5)})
+
+
+def test_a_lowering_has_a_gradient():
+    b = pumice.Builder()
+    x = b.input("x", np.float32, [2])
+    b.node("Gate", x, domain="local", outputs=["y"])
+    b.output("dx", b.op("Gradient", x, domain="ai.onnx.preview.training", xs=["x"], y="y"))
+    session = pumice.InferenceSession(b.finish(), device="cpu", operators=OPERATORS)
+    assert_close(session.run(None, {"x": [3, 0]}), [np.float32([0.5, 0.75])])
