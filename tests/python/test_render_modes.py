@@ -6,6 +6,7 @@ import pytest
 from pumice import diagnostics
 
 from bench import render
+from examples import scenes
 
 SCENES = {
     "mesh": lambda: render.mesh(mipmaps=True, side=40, rings=(12, 9)),
@@ -42,3 +43,27 @@ def test_within_the_guaranteed_limits(vulkan, name):
 @pytest.mark.parametrize("name", SCENES)
 def test_in_images_and_halves(vulkan, name):
     assert_agrees(SCENES[name](), vulkan, 3e-2, storage="image", precision="fp16")
+
+
+@pytest.mark.slow
+@pytest.mark.gpu
+def test_one_session_draws_scenes_of_many_sizes(vulkan):
+    """Sizes are then a shader's parameters. The triangles' neighbours are found in every run."""
+    b = pumice.Builder()
+    positions, triangles = b.input("positions", np.float32), b.input("triangles", np.int32)
+    screen = {"domain": "pumice", "height": 30, "width": 33}
+    cover, weights = b.node("Rasterise", positions, triangles, outputs=2, **screen)
+    b.output("mesh", b.op("Antialias", weights, positions, triangles, cover, domain="pumice"))
+    xyz = b.op("Abs", b.op("Slice", positions, [0], [3], [2]))
+    covariances = b.op("Mul", xyz, [1.0, 0.0, 1.0])
+    opacities = b.op("Sigmoid", b.op("Gather", positions, 0, axis=2))
+    centres = b.op("Mul", xyz, 16.0)
+    b.output("splats", b.op("DrawSplats", centres, covariances, opacities, xyz, **screen))
+    model, random = b.finish(), np.random.default_rng(0)
+    sessions = [pumice.InferenceSession(model, device=device) for device in (vulkan, "cpu")]
+    for batch, around in [(2, 9), (3, 14), (2, 700), (2, 600)]:
+        (vertices, indices), _ = scenes.torus(around, 8)
+        clip = scenes.homogeneous(vertices) @ scenes.cameras(random, batch)
+        got, want = (each.run(None, {"positions": clip, "triangles": indices}) for each in sessions)
+        for ours, theirs in zip(got, want, strict=True):
+            assert np.mean(np.abs(ours - theirs) > 5e-3) < 2e-3
