@@ -31,7 +31,7 @@ static void *allocate_counted(void *user, size_t bytes)
     pumice_device *device = user;
     if (bytes > PTRDIFF_MAX)
         return NULL;
-    bool allowed = (device->host_bytes += bytes) <= device->max_host_bytes;
+    bool allowed = atomic_fetch_add(&device->host_bytes, bytes) + bytes <= device->max_host_bytes;
     allocation_header *header =
         allowed ? device->callers_allocator.allocate(device->callers_allocator.user,
                                                      sizeof *header + bytes)
