@@ -42,8 +42,10 @@ static void rank_reductions(const pm_vk_context *context, const pm_kernel *kerne
     int64_t cols = pm_ceil_div(pm_nominal_size(context, kernel, PM_LOOP_INNER, shape.padded_loops),
                                shape.col_width);
     ranking->limit = (int)pm_min(ranking->limit, 16);
+    // Where the rows alone fill the device, sharing out a few scalars only adds threads.
+    bool alone = cols <= 4 && shape.col_width == 1 && rows >= 1024 * (int64_t)caps->processors;
     for (int threads = 64; threads <= (int)pm_min(caps->max_threads, 1024); threads *= 2) {
-        for (int lanes = 1; lanes <= threads && lanes < 2 * cols; lanes *= 2) {
+        for (int lanes = 1; lanes <= (alone ? 1 : threads) && lanes < 2 * cols; lanes *= 2) {
             // Reductions of one type take turns in one shared array.
             if (lanes > 1 && (uint32_t)(threads * 16 * pm_min(shape.reductions, 4) /
                                         (shape.row_width == 4 ? 1 : 2)) > caps->shared_bytes)
