@@ -17,7 +17,8 @@ typedef struct tuner {
 
 static size_t variants_to_time(const tuner *t, const pm_vk_choice *choice)
 {
-    if (choice->tuned >= t->options->tuning)
+    // These have one variant, and on made-up data they could outlast a watchdog.
+    if (choice->tuned >= t->options->tuning || choice->kernel->procedure || choice->kernel->atomic)
         return 0;
     bool quick = t->options->tuning == PUMICE_TUNING_QUICK;
     return (size_t)pm_min(choice->variant_count, quick ? PM_VK_QUICK_VARIANTS : PM_VK_MAX_VARIANTS);
