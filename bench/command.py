@@ -56,7 +56,7 @@ class Command:
 
         heat()
         timing = ["--warmup", durations.warmup, "--seconds", durations.timed]
-        timing += ["--on-device"] if row.on_device else []
+        timing += ["--on-device"] if row.on_device else ["--pinned"] if mode.pinned else []
         details = json.loads(self._call("bench", *arguments, *timing, "--json"))
         details["first_run_seconds"] = first_run
         if self.profile:

@@ -66,6 +66,8 @@ class Mode:
     precision: Literal["fp32", "fp16"] = "fp16"
     tuned: bool = True
     flags: tuple[str, ...] = ()
+    pinned: bool = False
+    """Batch 1 uses pinned host memory, as PyTorch does; ncnn takes any memory."""
     torch_slack: float | None = None
     """What a row's target against PyTorch is multiplied by; None where it does not apply."""
     ncnn_target: float | None = None
@@ -77,8 +79,8 @@ class Mode:
 
 
 MODES = (
-    Mode("tuned", torch_slack=1.0, ncnn_target=6.0),
-    Mode("untuned", tuned=False, torch_slack=1.3),
+    Mode("tuned", pinned=True, torch_slack=1.0, ncnn_target=6.0),
+    Mode("untuned", tuned=False, pinned=True, torch_slack=1.3),
     Mode("portable", flags=("--matrices", "off"), ncnn_target=2.5),
     Mode("fp32", precision="fp32", ncnn_target=2.0),
     Mode("image", flags=("--storage", "image"), ncnn_target=1.5),
