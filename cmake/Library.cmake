@@ -25,11 +25,23 @@ target_link_libraries(pumice_objects PRIVATE pumice_internal)
 set_target_properties(pumice_objects PROPERTIES
                       POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 
-# Code that reads models and makes plans has no loops that repay the room that -O3 takes.
+# release_option(OPTION PATTERN [EXCEPT_PATTERN]): for the sources whose path in src/ starts so.
+function(release_option option pattern)
+    list(FILTER sources INCLUDE REGEX "^src/(${pattern})")
+    if(ARGN)
+        list(FILTER sources EXCLUDE REGEX "^src/(${ARGN})")
+    endif()
+    set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:${option}>)
+endfunction()
+
 if(CMAKE_C_COMPILER_ID MATCHES "GNU|Clang" AND NOT PUMICE_SANITIZE)
-    list(FILTER sources INCLUDE REGEX "^src/(formats|ir|ops|passes|runtime|vulkan)/")
-    list(FILTER sources EXCLUDE REGEX "^src/ir/(evaluate|operation|procedures|rows)")
-    set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+    # Code that reads models and makes plans has no loops that repay the room that -O3 takes.
+    release_option(-O2 "formats|ir|ops|passes|runtime|vulkan"
+                   "ir/(evaluate|operation|procedures|rows)")
+    # Unwind tables take 7% of the library. They stay in the code that drives glslang and drivers.
+    if(NOT PUMICE_WERROR AND NOT WIN32)
+        release_option(-fno-asynchronous-unwind-tables "cpu|formats|ir|ops|passes")
+    endif()
 endif()
 
 set(pumice_dependencies Threads::Threads ${CMAKE_DL_LIBS} m)
