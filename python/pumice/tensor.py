@@ -14,7 +14,7 @@ from ._native import lib
 from .device import Device, as_device
 from .errors import InvalidArgumentError
 
-_OPTIONS = struct.Struct("NPPP")  # pumice_tensor_options
+_OPTIONS = struct.Struct("NPPPQ")  # pumice_tensor_options
 _NO_BYTES = ctypes.c_char * 0
 
 # Copying an input up to this size takes less time than making a tensor over it.
@@ -39,10 +39,12 @@ def _address(memory: Any) -> int:
     return int(memory.ctypes.data)
 
 
-def _create(number: int, shape: tuple[int, ...], data: int = 0, device: int = 0) -> int:
+def _create(
+    number: int, shape: tuple[int, ...], data: int = 0, device: int = 0, flags: int = 0
+) -> int:
     """Packs its own structs, which is faster than ctypes: a run's large inputs come this way."""
     out = ctypes.c_void_p()
-    options = _OPTIONS.pack(_OPTIONS.size, data, device, 0)
+    options = _OPTIONS.pack(_OPTIONS.size, data, device, 0, flags)
     _native.call(lib.pumice_tensor_create, number, _packed(shape), len(shape), options, out)
     return out.value or 0
 
@@ -137,13 +139,19 @@ class Tensor:
     """An array in a device's memory, so that one run's output can be the next one's input.
 
     It starts as a copy of `values`, or empty. As an output it takes the result's type and shape.
+    A pinned one is in host memory that the device can reach, and never grows.
     """
 
-    def __init__(self, device: str | Device, values: ArrayLike | None = None) -> None:
+    def __init__(
+        self, device: str | Device, values: ArrayLike | None = None, *, pinned: bool = False
+    ) -> None:
+        self.pinned = pinned
         self.device = as_device(device)
         array = np.empty(0, np.float32) if values is None else _elements.as_array(values)
         number = _elements.number_of(array.dtype)
-        tensor = _create(number, array.shape, device=self.device._handle._as_parameter_)
+        tensor = _create(
+            number, array.shape, device=self.device._handle._as_parameter_, flags=pinned
+        )
         self._handle = _native.Handle(tensor, lib.pumice_tensor_free)
         memory = _elements.stored(array, number)
         _native.call(lib.pumice_tensor_write, self._handle, memory.ctypes.data, memory.nbytes)
@@ -159,6 +167,14 @@ class Tensor:
     def numpy(self) -> Array:
         """A copy in host memory."""
         return read(self._handle)
+
+    def view(self) -> Array:
+        """A pinned tensor's own memory, in its present type and shape."""
+        if not self.pinned or _type(self._handle) in _elements.PACKED_BITS:
+            raise InvalidArgumentError("only a pinned Tensor of whole bytes has a view")
+        memory: Any = (ctypes.c_char * _bytes(self._handle)).from_address(_data(self._handle))
+        memory.owner = self
+        return np.frombuffer(memory, self.dtype).reshape(self.shape)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:

@@ -275,3 +275,18 @@ def test_lists_devices_and_operators():
     names = [(operator.domain, operator.name) for operator in diagnostics.operators()]
     assert len(set(names)) == len(names)
     assert {("", "Conv"), ("", "Loop")} <= set(names)
+
+
+def test_pinned_tensors_are_written_and_read_in_place(device):
+    data = model("g (float[3] x) => (float[3] y) { y = Neg(x) }")
+    session = pumice.InferenceSession(data, device=device)
+    x, y = (pumice.Tensor(session.device, np.zeros(3, np.float32), pinned=True) for _ in "xy")
+    given, result = x.view(), y.view()
+    for step in (1, 2):
+        given[:] = step
+        session.run(None, {"x": x}, into={"y": y})
+        assert result.tolist() == [-step] * 3
+    del x, y, session
+    assert result.tolist() == [-2] * 3
+    with pytest.raises(pumice.InvalidArgumentError, match="only a pinned"):
+        pumice.Tensor(device).view()
