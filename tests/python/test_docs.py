@@ -15,6 +15,7 @@ import pytest
 from harness import floats, model
 from mnn_writer import single, table
 from PIL import Image
+from test_abi import include_options
 
 ROOT = Path(__file__).resolve().parents[2]
 AIDS = ROOT / "tests/docs"
@@ -99,8 +100,11 @@ def run_c(folder, blocks):
         flags = folder.run("pkg-config", "--cflags", "--libs", "--static", "pumice").stdout.split()
         if inside:
             flags = [f"-I{ROOT}/src", *(f.replace("-lpumice", "-l:libpumice.a") for f in flags)]
+        _, *vulkan_headers = include_options()
         paths = [f"-Wl,-rpath,{flag[2:]}" for flag in flags if flag.startswith("-L")]
-        folder.run("cc", "-Wall", "-Werror", "program.c", "-o", "program", *flags, *paths)
+        folder.run(
+            "cc", "-Wall", "-Werror", "program.c", "-o", "program", *flags, *paths, *vulkan_headers
+        )
         assert folder.run("./program").stderr == ""
 
 
