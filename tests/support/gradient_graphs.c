@@ -297,7 +297,9 @@ void pose_gradient(gradient_problem *p, size_t kind, int seed, pumice_type type)
     pm_differentiate(t->b, y, weights, variables, p->variable_count, gradients);
     for (size_t k = 0; k < p->variable_count; k++)
         gradients[k] = pm_merge_axes(t->b, gradients[k], 0, pm_rank(gradients[k]));
-    p->gradient = pm_concat(t->b, gradients, p->variable_count, 0);
+    // Errors count against the largest element. Where all cancel, this stands for the terms' size.
+    gradients[p->variable_count] = pm_full(t->b, type, PM_SHAPE(1), 0.01);
+    p->gradient = pm_concat(t->b, gradients, p->variable_count + 1, 0);
     p->loss = pm_reduce(t->b, PM_OP_ADD, pm_mul(t->b, y, weights), pm_axis_range(0, pm_rank(y)));
     if (trial_expect(t, p->gradient))
         fail_msg("%s %d: %s", kinds[kind].name, seed, t->err.message);
