@@ -20,6 +20,10 @@ typedef struct pm_vk_capabilities {
     uint32_t subgroup_size;
     bool subgroup_arithmetic; // and shuffles
 
+    // A shader can ask for infinities, NaNs and the sign of zero to be kept. Unasked, NVIDIA's
+    // compiler turns `x < 0 ? 0 : x` into a maximum, which drops a NaN.
+    bool keeps_nans;
+
     bool half_storage; // 16-bit elements in storage buffers
     bool half_arithmetic;
 

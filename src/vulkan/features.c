@@ -20,6 +20,7 @@ typedef struct query {
     VkPhysicalDeviceMaintenance3Properties maintenance3;
     VkPhysicalDeviceMaintenance4Properties maintenance4;
     VkPhysicalDeviceDriverProperties driver;
+    VkPhysicalDeviceFloatControlsProperties float_controls;
     VkPhysicalDeviceSubgroupSizeControlProperties size_control;
     VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia;
     VkPhysicalDeviceShaderCorePropertiesAMD amd;
@@ -74,6 +75,8 @@ static pumice_status query_properties(query *q, pm_arena *arena, pumice_error *e
     CHAIN(q->core, q->maintenance3, MAINTENANCE_3_PROPERTIES);
     if (q->version >= VK_API_VERSION_1_2 || offers(q, VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME))
         CHAIN(q->core, q->driver, DRIVER_PROPERTIES);
+    if (q->version >= VK_API_VERSION_1_2)
+        CHAIN(q->core, q->float_controls, FLOAT_CONTROLS_PROPERTIES);
     if (q->version >= VK_API_VERSION_1_3)
         CHAIN(q->core, q->maintenance4, MAINTENANCE_4_PROPERTIES);
     if (q->version >= VK_API_VERSION_1_3 || offers(q, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME))
@@ -181,6 +184,7 @@ static void choose_features(pm_vk_features *f, const query *q)
     f->matrix.cooperativeMatrixRobustBufferAccess = VK_FALSE;
 #endif
 
+    f->caps.keeps_nans = q->float_controls.shaderSignedZeroInfNanPreserveFloat32;
     f->caps.half_storage = f->storage16.storageBuffer16BitAccess;
     f->caps.half_arithmetic = f->float16.shaderFloat16;
 }

@@ -88,3 +88,16 @@ def test_an_extreme_keeps_a_nan_from_any_place_and_makes_none(device, name, form
     data = model(f"g (float[40, 40] x) => (y) {{ y = {name}(x, axes) }}", axes=[axis])
     (y,) = pumice.InferenceSession(data, device=device).run(None, {"x": x})
     np.testing.assert_array_equal(y, formula(x, axis, keepdims=True))
+
+
+def test_a_clamp_in_an_epilogue_keeps_a_nan(device):
+    data = model(
+        "g (float[4, 8] x) => (y) { sum = MatMul(x, w)\n y = Clip(sum, low, high) }",
+        w=np.eye(8, dtype=np.float32),
+        low=np.float32(0),
+        high=np.float32(1),
+    )
+    x = floats(4, 8)
+    x[2] = np.nan
+    (y,) = pumice.InferenceSession(data, device=device).run(None, {"x": x})
+    np.testing.assert_array_equal(y, np.clip(x, 0, 1))

@@ -12,6 +12,7 @@ static const pm_vk_capabilities caps = {
     .processors = 132,
     .subgroup_size = 32,
     .subgroup_arithmetic = true,
+    .keeps_nans = true,
     .half_storage = true,
     .matrix_m = 16,
     .matrix_n = 16,

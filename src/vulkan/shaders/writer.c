@@ -177,6 +177,10 @@ static void write_head(pm_writer *w, pm_text *out, int threads)
     require(out, shader->matrices, "GL_KHR_cooperative_matrix");
     require(out, shader->matrices, "GL_KHR_memory_scope_semantics");
     require(out, shader->matrices, "GL_EXT_shader_explicit_arithmetic_types_float16");
+    require(out, w->context->caps->keeps_nans, "GL_EXT_spirv_intrinsics");
+    if (w->context->caps->keeps_nans) // SignedZeroInfNanPreserve for 32 bits, and its capability
+        pm_text_append(out, "spirv_execution_mode(extensions = [\"SPV_KHR_float_controls\"], "
+                            "capabilities = [4466], 4461, 32);\n");
     pm_text_printf(out, "\n#define THREADS %d\nlayout(local_size_x = THREADS) in;\n", threads);
     for (int k = 0; k < shader->binding_count; k++)
         declare_binding(w, out, k);
