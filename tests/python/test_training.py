@@ -163,6 +163,14 @@ def test_a_step_that_fails_changes_nothing(feed, targets, rate, message):
     assert_close(trainer.weights().values(), [W, B], 0)
 
 
+@pytest.mark.parametrize("stray", [-1, 3, 2**32])
+def test_a_target_that_is_no_class_fails_the_step(device, stray):
+    trainer = linear(loss="cross_entropy", device=device)
+    with pytest.raises(pumice.InvalidArgumentError, match="2 of the targets are neither"):
+        trainer.step({"x": X}, np.array([0, 2, stray, -100, 1, stray, 0, 0]), rate=1)
+    assert_close(trainer.weights().values(), [W, B], 0)
+
+
 def test_the_builder_differentiates_a_called_model(device):
     b = pumice.Builder()
     y = b.call(model(LINEAR, w=W, b=B))[0]

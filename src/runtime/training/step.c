@@ -72,6 +72,7 @@ typedef struct step {
     const pumice_trainer_options *options;
     pumice_value *states, *next_states;
     pumice_value numbers[PM_STEP_NUMBERS];
+    pumice_value strays; // how many targets are no class; none without classes
 } step;
 
 // Gives the value a name that the trained model is unlikely to have, so that its own keep theirs.
@@ -176,11 +177,41 @@ static pumice_value add_targets(const step *s, pumice_value y)
     return pumice_builder_input(s->b, name, info.type, info.shape, info.rank);
 }
 
-static pumice_value add_loss(const step *s, pumice_value y)
+static pumice_value integer(const step *s, int64_t value)
+{
+    return pumice_builder_constant(s->b, NULL, PUMICE_INT64, NULL, 0, &value);
+}
+
+static pumice_value count_strays(const step *s, pumice_value scores, pumice_value targets)
+{
+    pumice_value shape = PUMICE_APPLY(s->b, "Shape", scores);
+    pumice_value classes = PUMICE_APPLY(s->b, "Gather", shape, integer(s, 1));
+    pumice_value below = PUMICE_APPLY(s->b, "Less", targets, integer(s, 0));
+    pumice_value ignored = PUMICE_APPLY(s->b, "Equal", targets, integer(s, IGNORED_TARGET));
+    pumice_value above = PUMICE_APPLY(s->b, "GreaterOrEqual", targets, classes);
+    pumice_value stray = PUMICE_APPLY(s->b, "Or", PUMICE_APPLY(s->b, "Xor", below, ignored), above);
+    stray = cast(s, stray, PUMICE_FLOAT32);
+    return apply_with(s, "ReduceSum", &stray, 1, INTEGER("keepdims", 0));
+}
+
+static pumice_value add_report(const step *s, pumice_value loss)
+{
+    pumice_value axes =
+        pumice_builder_constant(s->b, NULL, PUMICE_INT64, (int64_t[]){1}, 1, &(int64_t){0});
+    pumice_value figures[PM_STEP_FIGURES] = {[PM_LOSS] = loss, [PM_STRAYS] = s->strays};
+    if (!s->strays)
+        figures[PM_STRAYS] = cast(s, integer(s, 0), PUMICE_FLOAT32);
+    for (size_t i = 0; i < PM_STEP_FIGURES; i++)
+        figures[i] = PUMICE_APPLY(s->b, "Unsqueeze", figures[i], axes);
+    return apply_with(s, "Concat", figures, PM_STEP_FIGURES, INTEGER("axis", 0));
+}
+
+static pumice_value add_loss(step *s, pumice_value y)
 {
     pumice_value terms = cast(s, y, PUMICE_FLOAT32);
     if (s->options->loss == PUMICE_LOSS_CROSS_ENTROPY) {
         pumice_value inputs[] = {terms, add_targets(s, y)};
+        s->strays = count_strays(s, terms, inputs[1]);
         return apply_with(s, "SoftmaxCrossEntropyLoss", inputs, 2,
                           INTEGER("ignore_index", IGNORED_TARGET));
     }
@@ -258,7 +289,7 @@ pumice_status pm_build_step(pumice_model *model, const pm_trained *trained,
         add_optimiser(&s, loss);
         for (size_t i = 0; i < count; i++)
             pumice_builder_output(s.b, NULL, s.next_states[i]);
-        pumice_builder_output(s.b, NULL, loss);
+        pumice_builder_output(s.b, NULL, add_report(&s, loss));
     }
     pumice_status status = pumice_builder_finish(s.b, out, err);
     pumice_builder_free(s.b);

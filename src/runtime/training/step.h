@@ -1,7 +1,7 @@
 // One step of training as a model: the forward pass, the loss, its gradients and the optimiser.
 //
 // Its inputs are the states, the numbers below, the trained model's inputs and any targets. Its
-// outputs are the next states and the loss.
+// outputs are the next states and the figures.
 #ifndef PUMICE_RUNTIME_TRAINING_STEP_H
 #define PUMICE_RUNTIME_TRAINING_STEP_H
 
@@ -13,6 +13,13 @@ enum {
     PM_RATE,
     PM_EPSILON,
     PM_STEP_NUMBERS,
+};
+
+// The float32 figures of a step, in one tensor.
+enum {
+    PM_LOSS,
+    PM_STRAYS, // targets that are no class
+    PM_STEP_FIGURES,
 };
 
 // What training changes in a model.

@@ -191,10 +191,15 @@ pumice_status pumice_trainer_step(pumice_trainer *trainer, const pumice_tensor *
     set_numbers(trainer, rate);
     pm_run run = {.err = error, .prepare = trainer->steps == 0};
     PM_TRY(pm_trainer_run(trainer, &run, inputs, input_count));
+    const float *figures =
+        pumice_tensor_data(trainer->states[1 - trainer->steps % 2][trainer->state_count]);
+    if (figures[PM_STRAYS] > 0)
+        return pm_fail(error, PUMICE_INVALID_ARGUMENT,
+                       "%.0f of the targets are neither a class of the scores nor -100",
+                       (double)figures[PM_STRAYS]);
     trainer->steps++;
     if (loss)
-        *loss =
-            *(float *)pumice_tensor_data(trainer->states[trainer->steps % 2][trainer->state_count]);
+        *loss = figures[PM_LOSS];
     return PUMICE_OK;
 }
 

@@ -14,7 +14,7 @@ struct pumice_trainer {
     pumice_session *session;
 
     size_t state_count;
-    pumice_tensor **states[2]; // each followed by a loss; by the parity of `steps`
+    pumice_tensor **states[2]; // each followed by the figures; by the parity of `steps`
     pumice_tensor *numbers[PM_STEP_NUMBERS];
     const pumice_tensor **inputs; // of the session
     uint64_t steps;
