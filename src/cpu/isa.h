@@ -239,6 +239,8 @@ typedef struct pm_isa {
     // Each half of a quad is first summed in 16 bits, so its positive weights must total at most
     // 128, and its negative ones at least -128.
     bool quads_saturate;
+    // Faster, where the same holds with the halves of each even k and the next summed together.
+    void (*double_quad_product)(pm_product *product); // or NULL
     pm_block_unit half_unit, quad_unit;
     // To float panels; and a product of one row, which takes the place of its `second`.
     void (*decode)(float *to, const pm_coded *coded, int64_t columns);

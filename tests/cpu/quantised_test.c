@@ -76,7 +76,8 @@ static convolution random_filter(trial *t, pm_value x, pumice_type wide)
     const int64_t inputs = pm_dim(x, 1), form = draw(t, 0, 5);
     convolution c = {.window.rank = 2,
                      .groups = form < 2 ? inputs : 1 + (form == 2 && inputs % 2 == 0)};
-    c.outputs = form < 2 ? inputs : c.groups * draw(t, 2, draw(t, 0, 3) ? 24 : 90);
+    c.outputs =
+        form < 2 ? inputs : c.groups * (draw(t, 0, 3) ? draw(t, 2, draw(t, 0, 3) ? 24 : 90) : 32);
     for (int k = 0; k < 2; k++) {
         c.window.kernel[k] = form < 2 ? 3 + 2 * (draw(t, 0, 2) == 0) : form < 4 ? draw(t, 1, 3) : 1;
         c.window.stride[k] = 1 + (draw(t, 0, 3) == 0);
@@ -89,7 +90,8 @@ static convolution random_filter(trial *t, pm_value x, pumice_type wide)
                             {c.outputs, inputs / c.groups, c.window.kernel[0], c.window.kernel[1]}};
     const pumice_type type = random_byte_type(t);
     const int64_t zero = lowest_code(type) + (draw(t, 0, 1) ? 128 : draw(t, 64, 191));
-    const void *codes = random_codes(t, type, &shape, zero, 64, draw(t, 0, 5) ? 200 : 1);
+    const void *codes =
+        random_codes(t, type, &shape, zero, draw(t, 0, 1) ? 64 : 32, draw(t, 0, 5) ? 200 : 1);
     c.weights = pm_cast(t->b, pm_weights(t->b, &(pm_array){type, shape, codes}), wide);
     c.weights = pm_with(t->b, PM_OP_SUB, c.weights, (double)zero);
     return c;
@@ -241,24 +243,25 @@ static void quantised_networks_become_integers(void **state)
     try_seeds(quantised_network, 200);
 }
 
-// 255 times each of these pairs is just within 16 bits, or just beyond; the last are beyond int8.
+// 255 times each of these pairs, or times two of them, is just within 16 bits or just beyond. The
+// last are beyond int8.
 static void sums_of_extreme_bytes_do_not_saturate(void **state)
 {
     (void)state;
     enum {
         ROWS = 35,
         DEPTH = 136,
-        COLUMNS = 19,
+        COLUMNS = 32,
     };
-    static const int16_t pairs[][2] = {{64, 64},     {64, 65},    {-64, -64},
-                                       {-65, -64},   {127, 127},  {127, -128},
-                                       {-128, -128}, {255, -255}, {255, 255}};
+    static const int16_t pairs[][2] = {
+        {32, 32},   {32, 33},   {-32, -32},  {-33, -32},   {64, 64},    {64, 65},  {-64, -64},
+        {-65, -64}, {127, 127}, {127, -128}, {-128, -128}, {255, -255}, {255, 255}};
     uint8_t x[ROWS * DEPTH];
     for (size_t i = 0; i < PM_COUNT(x); i++)
         x[i] = i < DEPTH || i % 3 ? 255 : 0;
     for (size_t p = 0; p < PM_COUNT(pairs); p++) {
         int16_t weights[DEPTH][COLUMNS] = {{0}};
-        for (size_t i = 0; i < 4; i++)
+        for (size_t i = 0; i < 8; i++)
             weights[8 + i][2 * p + 2] = pairs[p][i % 2];
         trial t;
         trial_begin(&t, p);
@@ -271,6 +274,8 @@ static void sums_of_extreme_bytes_do_not_saturate(void **state)
             trial_run_on_cpu(&t, &(pm_cpu_options){.threads = 1, .instruction_set = name});
             bool pairs_only = strcmp(name, "portable") == 0 || strcmp(name, "neon") == 0;
             assert_contains(t.variants, pairs_only ? "integer product" : "byte product");
+            if (strcmp(name, "avx2") == 0 && p < 8)
+                assert_contains(t.variants, "doubled");
         }
         pm_arena_release(&t.arena);
     }

@@ -154,13 +154,17 @@ typedef void tile_row_function(pm_product *product, int64_t row);
     TILE_ROW(kind, 4, words)                                                                    \
     TILE_ROW(kind, 5, words)                                                                    \
     TILE_ROW(kind, 6, words)                                                                    \
-    static void kind##_product(pm_product *product)                                             \
+    static void kind##_rows_from(pm_product *product, int64_t first)                            \
     {                                                                                           \
         static tile_row_function *const by_height[PM_TILE_ROWS] = {                             \
             kind##_row_1, kind##_row_2, kind##_row_3, kind##_row_4, kind##_row_5, kind##_row_6, \
         };                                                                                      \
-        for (int64_t row = 0; row < product->rows; row += PM_TILE_ROWS)                         \
+        for (int64_t row = first; row < product->rows; row += PM_TILE_ROWS)                     \
             by_height[pm_min(product->rows - row, PM_TILE_ROWS) - 1](product, row);             \
+    }                                                                                           \
+    static void kind##_product(pm_product *product)                                             \
+    {                                                                                           \
+        kind##_rows_from(product, 0);                                                           \
     }
 
 #endif

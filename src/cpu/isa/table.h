@@ -5,6 +5,7 @@
 #include "cpu/isa/chains.h"
 #include "cpu/isa/coded.h"
 #include "cpu/isa/copies.h"
+#include "cpu/isa/double_quads.h"
 #include "cpu/isa/longs.h"
 #include "cpu/isa/maps.h"
 #include "cpu/isa/products.h"
@@ -121,6 +122,9 @@ const pm_isa ISA_TABLE = {
 #if !defined(NO_QUADS)
     .quad_product = quad_product,
     .quads_saturate = true,
+#endif
+#if defined(DOUBLE_QUADS)
+    .double_quad_product = double_quad_product,
 #endif
     .decode = decode,
     .coded_product = coded_product,

@@ -25,6 +25,7 @@ static void add_vnni(pm_isa *isa, const char *name)
     isa->pair_product = pair_product;
     isa->quad_product = quad_product;
     isa->quads_saturate = false;
+    isa->double_quad_product = NULL;
 }
 
 #endif

@@ -364,13 +364,14 @@ static pumice_status try_quads(const pm_job_source *source, product *self)
     if (!self->isa->quad_product || !pm_second_is_constant(source) ||
         !pm_match_codes(source, kernel->steps[kernel->anchor].args[0], &codes))
         return PUMICE_OK;
-    int64_t panel_depth = 0;
-    PM_TRY(pm_hold_quads(source, &self->packer, &self->panels, &panel_depth));
-    if (self->panels) {
-        self->job.variant = "byte product";
-        self->multiply = self->isa->quad_product;
+    pm_quads quads;
+    PM_TRY(pm_hold_quads(source, &self->packer, &quads));
+    if (quads.panels) {
+        self->job.variant = quads.doubled ? "byte product, doubled" : "byte product";
+        self->multiply = quads.doubled ? self->isa->double_quad_product : self->isa->quad_product;
+        self->panels = quads.panels;
         self->word_elements = 4;
-        self->column_bytes = 4 * panel_depth;
+        self->column_bytes = 4 * quads.panel_depth;
         self->codes = codes;
         if (self->row_count >= PM_BLOCK_ROWS / 2 && try_unit(source, &source->isa->quad_unit, self))
             self->job.variant = "byte product on matrices";

@@ -7,15 +7,16 @@
 
 enum {
     WIDEST_PANEL = 64,
+    SHALLOWEST_DOUBLED = 32, // since its tiles are smaller
 };
 
-// A product of pairs takes about 1.4 times as long as one of quads.
-static const double most_extras = 0.35;
+// A product of pairs takes about 1.4 times as long as one of quads, and doubling saves a tenth.
+static const double most_extras = 0.35, most_doubled_extras = 0.08;
 
 typedef struct quad_plan {
     int64_t run; // the packer's rows form quads within each run of this many
     int64_t depth;
-    bool saturates;
+    bool saturates, doubled;
 } quad_plan;
 
 // The weights of one k that are still to be placed.
@@ -42,26 +43,59 @@ static int16_t within(int16_t x, int16_t low, int16_t high)
     return x > high ? high : x;
 }
 
-// Moves as much of the row as fits into `quads`. True if some is left.
-static bool take_quads(quad_row *restrict row, int64_t width, bool saturates,
-                       int8_t *restrict quads)
+// What each half of each column's quad may still add to a 16-bit sum, in either direction.
+typedef struct headroom {
+    int16_t up[2][WIDEST_PANEL], down[2][WIDEST_PANEL];
+} headroom;
+
+static void refill(const quad_plan *plan, headroom *room)
 {
-    const int16_t mask = saturates ? -1 : 0;
-    int16_t left = 0;
-    for (int64_t c = 0; c < width; c++) {
-        for (int i = 0; i < 4; i += 2) {
-            const int16_t first = within(row->weights[i][c], INT8_MIN, INT8_MAX);
-            const int16_t used = (int16_t)(first & mask);
-            const int16_t second = within(within(row->weights[i + 1][c], INT8_MIN, INT8_MAX),
-                                          (int16_t)(-128 - used), (int16_t)(128 - used));
-            quads[4 * c + i] = (int8_t)first;
-            quads[4 * c + i + 1] = (int8_t)second;
-            row->weights[i][c] = (int16_t)(row->weights[i][c] - first);
-            row->weights[i + 1][c] = (int16_t)(row->weights[i + 1][c] - second);
-            left = (int16_t)(left | row->weights[i][c] | row->weights[i + 1][c]);
+    const int16_t most = plan->saturates ? 128 : 256;
+    for (int half = 0; half < 2; half++) {
+        for (int c = 0; c < WIDEST_PANEL; c++) {
+            room->up[half][c] = most;
+            room->down[half][c] = (int16_t)-most;
         }
     }
+}
+
+// Moves as much of the row as fits into `quads`. True if some is left.
+static bool take_quads(quad_row *restrict row, int64_t width, headroom *restrict room,
+                       int8_t *restrict quads)
+{
+    int16_t left = 0, taken[4][WIDEST_PANEL];
+    for (int i = 0; i < 4; i++) {
+        int16_t *weights = row->weights[i], *up = room->up[i / 2], *down = room->down[i / 2];
+        for (int64_t c = 0; c < width; c++) {
+            const int16_t part = within(within(weights[c], INT8_MIN, INT8_MAX), down[c], up[c]);
+            up[c] = (int16_t)(up[c] - within(part, 0, INT8_MAX));
+            down[c] = (int16_t)(down[c] - within(part, INT8_MIN, 0));
+            weights[c] = (int16_t)(weights[c] - part);
+            left = (int16_t)(left | weights[c]);
+            taken[i][c] = part;
+        }
+    }
+    for (int64_t c = 0; c < width; c++) {
+        for (int i = 0; i < 4; i++)
+            quads[4 * c + i] = (int8_t)taken[i][c];
+    }
     return left != 0;
+}
+
+// Takes the quads of one k, which share `room` with those of the k before if they are doubled.
+static bool take_first(const quad_plan *plan, int64_t k, quad_row *row, int64_t width,
+                       headroom *room, int8_t *quads)
+{
+    if (!plan->doubled || k % 2 == 0)
+        refill(plan, room);
+    return take_quads(row, width, room, quads);
+}
+
+static bool take_extra(const quad_plan *plan, quad_row *row, int64_t width, int8_t *quads)
+{
+    headroom room;
+    refill(plan, &room);
+    return take_quads(row, width, &room, quads);
 }
 
 // Writes how many extra terms the panel needs, as an int64.
@@ -69,12 +103,13 @@ static void count_extras(const pm_arrangement *self, float *const *panels, int64
 {
     const quad_plan *plan = self->context;
     int64_t extras = 0;
+    headroom room;
     for (int64_t k = 0; k < plan->depth && extras <= plan->depth; k++) {
         quad_row row;
         int8_t quads[4 * WIDEST_PANEL];
         read_row(plan, panels[0], width, k, &row);
-        while (take_quads(&row, width, plan->saturates, quads))
-            extras++;
+        for (bool more = take_first(plan, k, &row, width, &room, quads); more; extras++)
+            more = take_extra(plan, &row, width, quads);
     }
     memcpy(to, &extras, sizeof(extras));
 }
@@ -85,32 +120,29 @@ static void arrange_quads(const pm_arrangement *self, float *const *panels, int6
     const int64_t row_bytes = 4 * width;
     uint32_t totals[WIDEST_PANEL] = {0};
     char *extra = to + (1 + plan->depth) * row_bytes;
+    headroom room;
     for (int32_t k = 0; k < plan->depth; k++) {
         quad_row row;
         read_row(plan, panels[0], width, k, &row);
         for (int64_t c = 0; c < width; c++)
             totals[c] += (uint32_t)(row.weights[0][c] + row.weights[1][c] + row.weights[2][c] +
                                     row.weights[3][c]);
-        char *quads = to + (1 + k) * row_bytes;
-        while (take_quads(&row, width, plan->saturates, (int8_t *)quads)) {
+        bool more = take_first(plan, k, &row, width, &room, (int8_t *)to + (1 + k) * row_bytes);
+        for (; more; extra += 2 * row_bytes) {
             memcpy(extra, &k, sizeof(k));
-            quads = extra + row_bytes;
-            extra += 2 * row_bytes;
+            more = take_extra(plan, &row, width, (int8_t *)extra + row_bytes);
         }
     }
     memcpy(extra, &(int32_t){-1}, sizeof(int32_t));
     memcpy(to, totals, (size_t)row_bytes);
 }
 
-pumice_status pm_hold_quads(const pm_job_source *source, const pm_packer *packer,
-                            const char **panels, int64_t *panel_depth)
+// Leaves `quads` alone if the plan needs more than this share of extra terms.
+static pumice_status try_plan(const pm_job_source *source, const pm_packer *packer,
+                              const quad_plan *plan, double allowed, pm_quads *quads)
 {
-    const int64_t run = packer->depth.levels[packer->depth.count - 1].size;
-    const quad_plan plan = {run, packer->depth_count / run * pm_ceil_div(run, 4),
-                            source->isa->quads_saturate};
-    if (plan.depth > INT32_MAX)
-        return PUMICE_OK;
-    pm_arrangement arrangement = {"extra quads", 0, 1, {*packer}, 2, count_extras, &plan};
+    pm_arrangement arrangement = {"extra quads", plan->doubled, 1, {*packer}, 2,
+                                  count_extras,  plan};
     const char *counts = NULL;
     PM_TRY(pm_hold_panels(source, &arrangement, &counts));
 
@@ -123,14 +155,30 @@ pumice_status pm_hold_quads(const pm_job_source *source, const pm_packer *packer
         most = pm_max(most, extras);
         total += extras;
     }
-    if (most > plan.depth || (double)total > most_extras * (double)(panel_count * plan.depth))
+    if (most > plan->depth || (double)total > allowed * (double)(panel_count * plan->depth))
         return PUMICE_OK;
 
-    *panel_depth = plan.depth + 2 * most + 2;
+    *quads = (pm_quads){.panel_depth = plan->depth + 2 * most + 2, .doubled = plan->doubled};
     if (source->isa->quad_unit.multiply)
-        *panel_depth = pm_max(*panel_depth, 1 + pm_round_up(plan.depth, PM_BLOCK_WORDS));
+        quads->panel_depth =
+            pm_max(quads->panel_depth, 1 + pm_round_up(plan->depth, PM_BLOCK_WORDS));
     arrangement.name = "quads";
-    arrangement.column_bytes = 4 * *panel_depth;
+    arrangement.column_bytes = 4 * quads->panel_depth;
     arrangement.arrange = arrange_quads;
-    return pm_hold_panels(source, &arrangement, panels);
+    return pm_hold_panels(source, &arrangement, &quads->panels);
+}
+
+pumice_status pm_hold_quads(const pm_job_source *source, const pm_packer *packer, pm_quads *quads)
+{
+    const int64_t run = packer->depth.levels[packer->depth.count - 1].size;
+    quad_plan plan = {run, packer->depth_count / run * pm_ceil_div(run, 4),
+                      source->isa->quads_saturate};
+    *quads = (pm_quads){0};
+    if (plan.depth > INT32_MAX)
+        return PUMICE_OK;
+    plan.doubled = source->isa->double_quad_product && plan.depth >= SHALLOWEST_DOUBLED;
+    if (plan.doubled)
+        PM_TRY(try_plan(source, packer, &plan, most_doubled_extras, quads));
+    plan.doubled = false;
+    return quads->panels ? PUMICE_OK : try_plan(source, packer, &plan, most_extras, quads);
 }

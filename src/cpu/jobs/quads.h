@@ -7,9 +7,14 @@
 
 #include "cpu/jobs/panels.h"
 
-// For weights that fit int16. Leaves `*panels` NULL if there would be so many extra terms that
-// pairs are faster.
-pumice_status pm_hold_quads(const pm_job_source *source, const pm_packer *packer,
-                            const char **panels, int64_t *panel_depth);
+typedef struct pm_quads {
+    const char *panels;
+    int64_t panel_depth;
+    bool doubled; // they suit the instruction set's double_quad_product
+} pm_quads;
+
+// For weights that fit int16. Leaves `quads->panels` NULL if there would be so many extra terms
+// that pairs are faster.
+pumice_status pm_hold_quads(const pm_job_source *source, const pm_packer *packer, pm_quads *quads);
 
 #endif
