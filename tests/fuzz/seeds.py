@@ -1,0 +1,80 @@
+"""A pytest plugin that keeps the small models that the tests run, as seeds for the fuzzers.
+
+PYTHONPATH=tests/fuzz python -m pytest -p seeds --seeds FOLDER
+"""
+
+import collections
+import contextlib
+import hashlib
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pumice
+import pytest
+from google.protobuf.message import DecodeError
+from pumice.training import save_model
+
+LARGEST_FILE = 8192
+LARGEST_FEED = 20_000  # elements
+MOST_ALIKE = 2
+
+
+def pytest_addoption(parser):
+    parser.addoption("--seeds", type=Path, required=True, help="where to keep the models")
+
+
+def file_of(model):
+    if model.source is not None:
+        return model.source.read_bytes() if isinstance(model.source, Path) else model.source
+    with tempfile.TemporaryDirectory() as folder:
+        save_model(model, path := Path(folder, "built.onnx"))
+        return path.read_bytes()
+
+
+def with_feed(proto, feed):
+    """A target makes up its inputs, so floats keep only their shapes and the rest turn constant."""
+    for value in proto.graph.input:
+        if (array := feed.get(value.name)) is None:
+            continue
+        if array.dtype.kind != "f" or array.size <= 4:
+            proto.graph.initializer.append(onnx.numpy_helper.from_array(array, value.name))
+        element = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
+        value.type.CopyFrom(onnx.helper.make_tensor_type_proto(element, array.shape))
+    return proto.SerializeToString()
+
+
+def seed_of(model, feed):
+    """The file, and what makes it like another."""
+    file = file_of(model)
+    try:
+        proto = onnx.load_from_string(file)
+    except DecodeError:
+        return file, len(file) // 8
+    nodes = {(n.op_type, len(n.input), *(a.name for a in n.attribute)) for n in proto.graph.node}
+    return with_feed(proto, feed), frozenset(nodes)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def keep_seeds(request):
+    folder, seen = request.config.getoption("seeds"), collections.Counter()
+    folder.mkdir(parents=True, exist_ok=True)
+    run = pumice.InferenceSession.run
+
+    def run_and_keep(session, names, input_feed, *arguments, **options):
+        results = run(session, names, input_feed, *arguments, **options)
+        feed = {k: v for k, v in input_feed.items() if isinstance(v, np.ndarray)}
+        if vars(session).get("seeded") or sum(v.size for v in feed.values()) > LARGEST_FEED:
+            return results
+        session.seeded = True
+        with contextlib.suppress(pumice.Error, ValueError):
+            file, kind = seed_of(session._model, feed)
+            if len(file) <= LARGEST_FILE and seen[kind] < MOST_ALIKE:
+                seen[kind] += 1
+                (folder / hashlib.sha1(file).hexdigest()).write_bytes(file)
+        return results
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pumice.InferenceSession, "run", run_and_keep)
+        yield
