@@ -135,6 +135,15 @@ static const pm_declaration *read_ends(pm_scope *scope, pm_bytes message, const 
     return ends;
 }
 
+// Counting is far quicker than defining, so a graph with too many values is refused before that.
+static void limit_values(const pm_scope *scope, pm_bytes message, const body_fields *fields)
+{
+    size_t count = scope->names.count;
+    for (pm_bytes item; pm_proto_next(scope->r, &message, fields->node, &item);)
+        count += pm_proto_count(scope->r, item, NODE_OUTPUT);
+    pm_within_limit(scope->r, count, PM_MAX_VALUES, "values");
+}
+
 static void read_body(pm_scope *scope, pm_bytes message, const body_fields *fields,
                       pm_model_graph *graph)
 {
@@ -144,6 +153,7 @@ static void read_body(pm_scope *scope, pm_bytes message, const body_fields *fiel
 
     size_t count = pm_proto_count(r, message, fields->node);
     pm_within_limit(r, count, r->options.max_nodes, "nodes");
+    limit_values(scope, message, fields);
     pm_model_node *nodes = PM_SCRATCH(r, pm_model_node, count);
     size_t *reads_before = PM_SCRATCH(r, size_t, count + 1);
     pm_bytes rest = message, item;
