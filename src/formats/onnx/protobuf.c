@@ -40,9 +40,24 @@ static uint64_t take_number(pm_reader *r, pm_bytes *rest, pm_wire wire)
     return 0;
 }
 
+// Passes over other fields of bytes whose tag and length are a byte each, as nearly all are.
+static void skip_short_fields(pm_bytes *rest, int number)
+{
+    pm_bytes left = *rest;
+    while (left.size >= 2) {
+        size_t tag = left.data[0], size = left.data[1];
+        if ((tag & 0x87) != PM_WIRE_BYTES || tag >> 3 == 0 || tag >> 3 == (size_t)number ||
+            size >= 0x80 || size + 2 >= left.size)
+            break;
+        left = (pm_bytes){left.data + 2 + size, left.size - 2 - size};
+    }
+    *rest = left;
+}
+
 static bool next_field(pm_reader *r, pm_bytes *rest, int number, field *out)
 {
     while (rest->size > 0 && !r->status) {
+        skip_short_fields(rest, number);
         uint64_t tag = take_number(r, rest, PM_WIRE_VARINT);
         field f = {.wire = (pm_wire)(tag & 7)};
         if (tag >> 3 == 0 || (f.wire > PM_WIRE_BYTES && f.wire != PM_WIRE_FIXED32))
