@@ -137,8 +137,8 @@ static void find_needs(writer *w, needs *n, const pm_model_graph *graph)
                    first->op_type, first->opset, node->op_type, node->opset);
         if (node->function)
             need_function(w, node->function);
-        for (const pm_attribute *a = node->attributes; a < node->attributes + node->attribute_count;
-             a++) {
+        for (size_t at = 0; at < node->attribute_count; at++) {
+            const pm_attribute *a = &node->attributes[at];
             if (a->reference)
                 need_reference(w, n, a->reference);
             for (size_t g = 0; holds_graphs(a) && g < a->count; g++)
@@ -270,7 +270,8 @@ static void write_type(writer *w, int number, const pm_declaration *declared)
 static void write_ends(writer *w, int number, const pm_declaration *ends, size_t count,
                        const scope *s)
 {
-    for (const pm_declaration *end = ends; end < ends + count; end++) {
+    for (size_t at = 0; at < count; at++) {
+        const pm_declaration *end = &ends[at];
         size_t message = pm_encode_begin(&w->encoder, number);
         pm_encode_string(&w->encoder, VALUE_NAME, name_of(s, end->value));
         if (end->info.type != PUMICE_UNDEFINED || end->container == PM_CONTAINER_OTHER)
@@ -316,7 +317,8 @@ static void write_attributes(writer *w, int number, const pm_attribute *attribut
                              const scope *s)
 {
     pm_encoder *e = &w->encoder;
-    for (const pm_attribute *attribute = attributes; attribute < attributes + count; attribute++) {
+    for (size_t at = 0; at < count; at++) {
+        const pm_attribute *attribute = &attributes[at];
         size_t message = pm_encode_begin(e, number);
         pm_encode_string(e, ATTRIBUTE_NAME, attribute->name);
         for (size_t i = 0; i < attribute->count; i++)
@@ -331,8 +333,8 @@ static void write_attributes(writer *w, int number, const pm_attribute *attribut
 static void write_nodes(writer *w, int number, const pm_model_graph *graph, const scope *s)
 {
     pm_encoder *e = &w->encoder;
-    for (const pm_model_node *node = graph->nodes; node < graph->nodes + graph->node_count;
-         node++) {
+    for (size_t at = 0; at < graph->node_count; at++) {
+        const pm_model_node *node = &graph->nodes[at];
         size_t message = pm_encode_begin(e, number);
         for (size_t i = 0; i < node->input_count; i++)
             pm_encode_string(e, NODE_INPUT, name_of(s, node->inputs[i]));
