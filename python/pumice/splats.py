@@ -56,6 +56,11 @@ def _read_header(file: BinaryIO) -> list[list[str]]:
     raise ValueError(f"its header does not end within {_LONGEST_HEADER} bytes")
 
 
+def _rows(data: bytes) -> list[str]:
+    """The lines that are not blank. NumPy would skip the others without counting them."""
+    return [line for line in data.decode("latin-1").splitlines() if line.strip()]
+
+
 def _read_vertices(file: BinaryIO) -> NDArray[np.void]:
     encoding, elements, columns = "", [], []
     for words in _read_header(file):
@@ -76,12 +81,12 @@ def _read_vertices(file: BinaryIO) -> NDArray[np.void]:
     count = elements[0][1]
     row = np.dtype([(name, _ORDERS[encoding] + code) for name, code in columns])
     data = file.read()
-    lines = data.splitlines() if encoding == "ascii" else None
+    lines = _rows(data) if encoding == "ascii" else None
     present = len(data) // row.itemsize if lines is None else len(lines)
     if not 0 <= count <= present:
         raise ValueError(f"it has {present} of its {count} vertices")
     if lines and count:
-        return np.loadtxt(lines[:count], row, ndmin=1)
+        return np.loadtxt(lines[:count], row, comments=None, ndmin=1)
     return np.frombuffer(data, row, count)
 
 
