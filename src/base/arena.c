@@ -3,6 +3,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+// AddressSanitizer knows only of whole allocations. For fuzzing, it is told of the padding in them.
+#ifdef PM_FUZZING
+#include <sanitizer/asan_interface.h>
+#define FORBID(start, bytes) ASAN_POISON_MEMORY_REGION(start, bytes)
+#define GAP 16
+#else
+#define FORBID(start, bytes) ((void)0)
+#define GAP 0
+#endif
+
 enum {
     HEAP_ALIGNMENT = 64,
     ARENA_ALIGNMENT = 16,
@@ -41,6 +51,7 @@ void *pm_allocate(const pumice_allocator *allocator, size_t bytes)
         return NULL;
     size_t skip = HEAP_ALIGNMENT - (uintptr_t)start % HEAP_ALIGNMENT;
     start[skip - 1] = (unsigned char)skip;
+    FORBID(start + skip + bytes, HEAP_ALIGNMENT - skip);
     return start + skip;
 }
 
@@ -77,12 +88,8 @@ static char *add_block(pm_arena *arena, size_t bytes)
     return (char *)block + ARENA_ALIGNMENT;
 }
 
-static void *take(pm_arena *arena, size_t bytes)
+static char *take_aligned(pm_arena *arena, size_t bytes)
 {
-    if (bytes > PTRDIFF_MAX / 2)
-        return NULL;
-    bytes =
-        bytes ? (bytes + ARENA_ALIGNMENT - 1) / ARENA_ALIGNMENT * ARENA_ALIGNMENT : ARENA_ALIGNMENT;
     if (bytes > arena->left) {
         size_t block = arena->total < FIRST_BLOCK     ? FIRST_BLOCK
                        : arena->total < LARGEST_BLOCK ? arena->total
@@ -98,6 +105,17 @@ static void *take(pm_arena *arena, size_t bytes)
     void *memory = arena->next;
     arena->next += bytes;
     arena->left -= bytes;
+    return memory;
+}
+
+static void *take(pm_arena *arena, size_t bytes)
+{
+    if (bytes > PTRDIFF_MAX / 2)
+        return NULL;
+    size_t units = bytes ? (bytes + ARENA_ALIGNMENT - 1) / ARENA_ALIGNMENT : 1;
+    char *memory = take_aligned(arena, units * ARENA_ALIGNMENT + GAP);
+    if (memory)
+        FORBID(memory + bytes, units * ARENA_ALIGNMENT + GAP - bytes);
     return memory;
 }
 
