@@ -7,9 +7,11 @@
 #ifdef PM_FUZZING
 #include <sanitizer/asan_interface.h>
 #define FORBID(start, bytes) ASAN_POISON_MEMORY_REGION(start, bytes)
+#define ALLOW(start, bytes) ASAN_UNPOISON_MEMORY_REGION(start, bytes)
 #define GAP 16
 #else
 #define FORBID(start, bytes) ((void)0)
+#define ALLOW(start, bytes) ((void)0)
 #define GAP 0
 #endif
 
@@ -114,8 +116,10 @@ static void *take(pm_arena *arena, size_t bytes)
         return NULL;
     size_t units = bytes ? (bytes + ARENA_ALIGNMENT - 1) / ARENA_ALIGNMENT : 1;
     char *memory = take_aligned(arena, units * ARENA_ALIGNMENT + GAP);
-    if (memory)
-        FORBID(memory + bytes, units * ARENA_ALIGNMENT + GAP - bytes);
+    if (!memory)
+        return NULL;
+    ALLOW(memory, bytes); // an arena may start in memory that an earlier one has used
+    FORBID(memory + bytes, units * ARENA_ALIGNMENT + GAP - bytes);
     return memory;
 }
 
