@@ -13,9 +13,9 @@ bool pm_usable_isa(size_t index, pm_isa *isa)
         void (*extend)(pm_isa *isa);
     } sets[] = {
 #if defined(__x86_64__)
-        {has.avx512_vnni, &pm_isa_avx512, pm_add_avx512_vnni},
         {has.amx, &pm_isa_avx512, pm_add_amx},
         {has.avx512_bf16, &pm_isa_avx512, pm_add_avx512_bf16},
+        {has.avx512_vnni, &pm_isa_avx512, pm_add_avx512_vnni},
         {has.avx512, &pm_isa_avx512},
         {has.avx2_vnni, &pm_isa_avx2, pm_add_avx2_vnni},
         {has.avx2, &pm_isa_avx2},

@@ -251,7 +251,7 @@ static void sums_of_extreme_bytes_do_not_saturate(void **state)
     enum {
         ROWS = 35,
         DEPTH = 136,
-        COLUMNS = 32,
+        COLUMNS = 80,
     };
     static const int16_t pairs[][2] = {
         {32, 32},   {32, 33},   {-32, -32},  {-33, -32},   {64, 64},    {64, 65},  {-64, -64},

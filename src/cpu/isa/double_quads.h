@@ -1,5 +1,6 @@
 // Products of quads that sum two k in 16 bits, which spares a quarter of the multiplications. Only
-// for an instruction set that defines DOUBLE_QUADS, and panels of two vectors.
+// for an instruction set that defines DOUBLE_QUADS and vec_add_double_quads(a, b, pitch, sum),
+// which is vec_add_quads for a[0] and `b`, and for a[1] and `b + pitch`.
 #if !defined(PUMICE_CPU_ISA_DOUBLE_QUADS_H) && defined(DOUBLE_QUADS)
 #define PUMICE_CPU_ISA_DOUBLE_QUADS_H
 
@@ -10,8 +11,6 @@ enum {
     DOUBLE_ROWS = PM_TILE_ROWS / 2,
 };
 
-// As vec_add_quads for a[0] and `b`, and for a[1] and `b + pitch`.
-INLINE ivec vec_add_double_quads(const ivec a[2], const float *b, int64_t pitch, ivec sum);
 static void quad_rows_from(pm_product *product, int64_t first);
 
 INLINE void double_step(vec *sums, const char *const *rows, const int64_t *offsets,

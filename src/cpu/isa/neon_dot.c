@@ -2,12 +2,13 @@
 #define QUAD_SHIFT 128
 
 #include "cpu/isa/neon.h"
-#include "cpu/isa/products.h"
 
 INLINE ivec vec_add_quads(ivec a, const float *b, ivec sum)
 {
     return vdotq_s32(sum, (int8x16_t)((uvec)a ^ 0x80808080U), (int8x16_t)vec_load(b));
 }
+
+#include "cpu/isa/products.h"
 
 PRODUCT(quad, QUADS)
 

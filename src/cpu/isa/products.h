@@ -19,13 +19,10 @@ typedef enum word_kind {
     QUADS,
 } word_kind;
 
-// Each instruction set defines these too. sum + a0 * b0 + a1 * b1, where each lane of `a` and `b`
-// is two int16.
-INLINE ivec vec_add_pairs(ivec a, ivec b, ivec sum);
-#if defined(QUAD_SHIFT)
-// Likewise for four uint8 in `a`, each less QUAD_SHIFT, and four int8 at `b`.
-INLINE ivec vec_add_quads(ivec a, const float *b, ivec sum);
-#else
+// The file of each instruction set first defines vec_add_pairs(a, b, sum): sum + a0 * b0 + a1 * b1,
+// where each lane of `a` and `b` is two int16. If it defines QUAD_SHIFT, it also has vec_add_quads:
+// the same for four uint8 in `a`, each less QUAD_SHIFT, and four int8 that `b` points to.
+#if !defined(QUAD_SHIFT)
 #define QUAD_SHIFT 0
 #define NO_QUADS
 #define vec_add_quads(a, b, sum) (sum)

@@ -2,7 +2,7 @@
 #ifndef PUMICE_CPU_ISA_VNNI_H
 #define PUMICE_CPU_ISA_VNNI_H
 
-#include "cpu/isa/products.h"
+#include "cpu/isa/vector.h"
 
 INLINE ivec vec_add_pairs(ivec a, ivec b, ivec sum)
 {
@@ -15,6 +15,8 @@ INLINE ivec vec_add_quads(ivec a, const float *b, ivec sum)
     __asm__(VNNI_PREFIX "vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(vec_load(b)));
     return sum;
 }
+
+#include "cpu/isa/products.h"
 
 PRODUCT(pair, PAIRS)
 PRODUCT(quad, QUADS)

@@ -373,7 +373,10 @@ static pumice_status try_quads(const pm_job_source *source, product *self)
         self->word_elements = 4;
         self->column_bytes = 4 * quads.panel_depth;
         self->codes = codes;
-        if (self->row_count >= PM_BLOCK_ROWS / 2 && try_unit(source, &source->isa->quad_unit, self))
+        // Plain quads are fast already, and win on a few rows or columns.
+        if (self->row_count >= PM_BLOCK_ROWS / 2 &&
+            self->packer.column_count >= self->isa->panel_columns &&
+            try_unit(source, &source->isa->quad_unit, self))
             self->job.variant = "byte product on matrices";
     }
     return PUMICE_OK;
