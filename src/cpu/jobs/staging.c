@@ -162,7 +162,8 @@ static void drop_last_loop(pm_access *access, int outer, int64_t inner_size)
 {
     access->at.stride[outer] = access->at.stride[outer + 1];
     access->at.stride[outer + 1] = 0;
-    for (pm_bound *bound = access->bounds; bound < access->bounds + access->bound_count; bound++) {
+    for (int b = 0; b < access->bound_count; b++) {
+        pm_bound *bound = &access->bounds[b];
         if (bound->at.stride[outer] == 0)
             continue;
         for (int l = 0; l < outer; l++)
