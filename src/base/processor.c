@@ -48,10 +48,10 @@ pm_processor_features pm_find_processor_features(void)
 {
     const unsigned long bits = getauxval(AT_HWCAP);
     const bool dot = bits & HWCAP_ASIMDDP;
-    return (pm_processor_features){.neon_dot = dot, .neon_fp16 = dot && (bits & HWCAP_ASIMDHP)};
+    return (pm_processor_features){.neon_dot = dot, .neon_fp16 = dot && (bits & HWCAP_ASIMDFHM)};
 }
 
-#elif defined(__ARM_FEATURE_DOTPROD) && defined(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC)
+#elif defined(__ARM_FEATURE_DOTPROD) && defined(__ARM_FEATURE_FP16_FML)
 
 // With no way to ask, what the compiler may assume.
 pm_processor_features pm_find_processor_features(void)

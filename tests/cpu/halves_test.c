@@ -7,7 +7,7 @@ static bool has_halves(const char *name)
     return strcmp(name, "amx") == 0 || strstr(name, "f16") || strstr(name, "fp16");
 }
 
-// -2 to 2 in steps of a half, so that 16 bits hold each, and each sum of 16 products.
+// -2 to 2 in steps of a half, which 16 bits hold exactly.
 static pm_value coarse(trial *t, pm_value x)
 {
     x = pm_unary(t->b, PM_OP_ROUND, pm_affine(t->b, x, 4, 0));

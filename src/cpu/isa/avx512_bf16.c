@@ -30,16 +30,7 @@ INLINE void multiply_tile(block *work, int64_t row, int width)
 
 static void multiply_halves(block *work)
 {
-    for (int64_t row = 0; row < work->height; row += HEIGHT) {
-        if (work->vectors == 4)
-            multiply_tile(work, row, 4);
-        else if (work->vectors == 3)
-            multiply_tile(work, row, 3);
-        else if (work->vectors == 2)
-            multiply_tile(work, row, 2);
-        else
-            multiply_tile(work, row, 1);
-    }
+    multiply_by_tiles(work, HEIGHT, multiply_tile);
 }
 
 void pm_add_avx512_bf16(pm_isa *isa)

@@ -19,6 +19,22 @@ INLINE halves vec_to_halves(vec x);
 // Sets the sums, where each word is two of those.
 static void multiply_halves(block *work);
 
+// For a unit that works in vector registers, on `height` rows and a constant number of vectors.
+INLINE void multiply_by_tiles(block *work, int height,
+                              void (*tile)(block *, int64_t row, int width))
+{
+    for (int64_t row = 0; row < work->height; row += height) {
+        if (work->vectors == 4)
+            tile(work, row, 4);
+        else if (work->vectors == 3)
+            tile(work, row, 3);
+        else if (work->vectors == 2)
+            tile(work, row, 2);
+        else
+            tile(work, row, 1);
+    }
+}
+
 static void arrange_halves(char *to, const float *panel, int64_t depth, int64_t width)
 {
     for (int64_t k = 0; k < pm_round_up(depth, 2 * PM_BLOCK_WORDS); k += 2) {
