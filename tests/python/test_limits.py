@@ -91,6 +91,7 @@ CASES = {
     "sparse weights": (lambda: sparse_weight((1 << 28) + 1), "sparse"),
     "repeats in an MNN file": (repeated_mnn_names, "64 times"),
 }
+LARGE = {"nodes", "inputs", "values"}  # files of 40 to 100 MB
 
 
 def confine():
@@ -98,7 +99,9 @@ def confine():
     resource.setrlimit(resource.RLIMIT_CPU, (1, 1))
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(
+    "case", [pytest.param(case, marks=pytest.mark.slow if case in LARGE else ()) for case in CASES]
+)
 def test_a_file_past_a_limit_is_refused_at_once(command, tmp_path, case):
     make, message = CASES[case]
     (path := tmp_path / "model").write_bytes(make())
