@@ -124,9 +124,10 @@ def _contest(case: Case, options: argparse.Namespace) -> dict[int, dict[str, Res
         except WorkerError as error:
             print(f"{case.name}: {name} is left out: {error}", file=sys.stderr)
     results: dict[int, dict[str, Result]] = {threads: {} for threads in options.threads}
+    turn = options.seconds / options.rounds * (2 if case.name in LARGE else 1)
     for _ in range(options.rounds):
         for (threads, name), worker in workers.items():
-            results[threads][name] = worker.ask(options.seconds / options.rounds)
+            results[threads][name] = worker.ask(turn)
             time.sleep(_PAUSE if threads > 1 else 0)
     for worker in workers.values():
         worker.stop()
@@ -238,7 +239,7 @@ def _parse_options() -> argparse.Namespace:
     )
     add("--threads", type=int, nargs="+", default=[1, 2])
     add("--peers", nargs="*", default=list(ENGINES)[1:], choices=list(ENGINES)[1:])
-    add("--seconds", type=float, default=1.0, help="for each engine and row")
+    add("--seconds", type=float, default=1.0, help="for each engine and row; twice for the large")
     add("--rounds", type=int, default=10)
     add(
         "--models",
