@@ -1,9 +1,11 @@
 // What is made from a model: its gradient, a step of training, a front for frames, and a saved
 // file.
+#include "base/hash.h"
 #include "pumice/frames.h"
 #include "pumice/training.h"
 #include "running.h"
 #include "scratch.h"
+#include "support/testing.h"
 
 static void differentiate(fuzzed *f)
 {
@@ -44,19 +46,41 @@ static void train(fuzzed *f, size_t choice)
     pumice_trainer_free(trainer);
 }
 
-static void feed_frames(const fuzzed *original, size_t choice)
+// Mostly the default of 0, and now and then out of range.
+static int32_t setting(uint64_t *random, int32_t most)
 {
-    pumice_frame_options options = PUMICE_FRAME_OPTIONS(.format = (pumice_pixels)(choice % 7),
-                                                        .filter = (pumice_filter)(choice % 3));
-    pumice_tensor_options little = PUMICE_TENSOR_OPTIONS(.allocator = &little_heap);
+    uint32_t dice = random_bits(random) % 64;
+    return dice < 32    ? 0
+           : dice == 32 ? INT32_MAX
+                        : (int32_t)random_between(random, -(dice == 33), most);
+}
+
+static void feed_frames(const fuzzed *original, uint64_t random)
+{
+    pumice_frame_options options = PUMICE_FRAME_OPTIONS(.input = NULL);
+    options.format = (pumice_pixels)setting(&random, PUMICE_PIXELS_NV21);
+    options.yuv = (pumice_yuv)setting(&random, PUMICE_YUV_BT709_LIMITED);
+    options.filter = (pumice_filter)setting(&random, PUMICE_FILTER_ANTIALIAS);
+    options.warp = (pumice_warp)setting(&random, PUMICE_WARP_EDGE);
+    for (size_t i = 0; i < PM_COUNT(options.region); i++)
+        options.region[i] = setting(&random, 5);
     pumice_model *model;
-    if (pumice_model_with_frames(original->model, &options, &model, NULL))
+    if (original->input_count == MOST_TENSORS ||
+        pumice_model_with_frames(original->model, &options, &model, NULL))
         return;
+
     fuzzed f = *original;
     f.options.cancelled_user = &f;
-    if (!pumice_tensor_create(PUMICE_UINT8, (int64_t[]){6, 12}, 2, &little, &f.inputs[0], NULL))
-        fuzzed_run(&f, model);
+    int64_t frame[] = {6 + setting(&random, 3) % 4, 12 + setting(&random, 3) % 4};
+    pumice_tensor **matrix = &f.inputs[f.input_count];
+    pumice_tensor_create(PUMICE_UINT8, frame, 2, NULL, &f.inputs[0], NULL);
+    pumice_tensor_create(PUMICE_FLOAT32, (int64_t[]){2, 3}, 2, NULL, matrix, NULL);
+    for (size_t i = 0; i < 6; i++) // any bits: huge, infinite and NaN too
+        ((uint32_t *)pumice_tensor_data(*matrix))[i] = random_bits(&random);
+    f.input_count = pumice_model_input_count(model);
+    fuzzed_run(&f, model);
     pumice_tensor_free(f.inputs[0]);
+    pumice_tensor_free(*matrix);
     pumice_model_free(model);
 }
 
@@ -79,7 +103,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (fuzzed_open(&f, data, size)) {
         differentiate(&f);
         train(&f, size);
-        feed_frames(&f, size);
+        feed_frames(&f, pm_hash((pm_key){0}, data, size).low);
         save(&f);
     }
     fuzzed_close(&f);
