@@ -72,15 +72,6 @@ pumice_status pm_vk_list_choices(pm_vk_selection *selection, pm_arena *arena, pm
     return PUMICE_OK;
 }
 
-pumice_status pm_vk_select(pm_vk_selection *selection, pm_arena *arena, pm_vk_device *device,
-                           const pm_program *program, bool images, bool specialise,
-                           pumice_error *err)
-{
-    PM_TRY(pm_vk_list_choices(selection, arena, device, program, images, specialise, err));
-    pm_vk_make_choices(selection, device);
-    return PUMICE_OK;
-}
-
 double pm_vk_tuned_microseconds(const pm_vk_selection *selection)
 {
     double total = 0;

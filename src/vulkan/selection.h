@@ -25,12 +25,8 @@ typedef struct pm_vk_selection {
     size_t *choice_of; // by kernel
 } pm_vk_selection;
 
-// Chooses by earlier tuning, or else by the cost model. The selection lives in `arena`.
-pumice_status pm_vk_select(pm_vk_selection *selection, pm_arena *arena, pm_vk_device *device,
-                           const pm_program *program, bool images, bool specialise,
-                           pumice_error *err);
-
-// Its two steps. The second leaves the choices that are known as they are.
+// Lists the kernels; then chooses by earlier tuning, or else by the cost model, for those that are
+// not known. The selection lives in `arena`.
 pumice_status pm_vk_list_choices(pm_vk_selection *selection, pm_arena *arena, pm_vk_device *device,
                                  const pm_program *program, bool images, bool specialise,
                                  pumice_error *err);

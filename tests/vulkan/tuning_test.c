@@ -125,8 +125,9 @@ static void plant_times(trial *t, pm_backend *backend, bool images, bool special
     pm_program program;
     pm_vk_selection selection;
     assert_trial(t, trial_schedule(t, backend, PUMICE_PRECISION_FP32, &program));
-    assert_trial(
-        t, pm_vk_select(&selection, &t->arena, device, &program, images, specialise, &t->err));
+    assert_trial(t, pm_vk_list_choices(&selection, &t->arena, device, &program, images, specialise,
+                                       &t->err));
+    pm_vk_make_choices(&selection, device);
     for (pm_vk_choice *c = selection.choices; c < selection.choices + selection.count; c++) {
         c->tuned = PUMICE_TUNING_FULL;
         c->microseconds = microseconds;
@@ -262,8 +263,9 @@ static void plant_result(const char *folder, bool listed)
     pm_vk_selection selection;
     begin_sums(&t);
     assert_trial(&t, trial_schedule(&t, backend, PUMICE_PRECISION_FP32, &program));
-    assert_trial(&t, pm_vk_select(&selection, &t.arena, (pm_vk_device *)backend, &program, false,
-                                  false, &t.err));
+    assert_trial(&t, pm_vk_list_choices(&selection, &t.arena, (pm_vk_device *)backend, &program,
+                                        false, false, &t.err));
+    pm_vk_make_choices(&selection, (pm_vk_device *)backend);
     pm_vk_choice *choice = selection.choices;
     choice->chosen = 1;
     choice->tuned = PUMICE_TUNING_FULL;
