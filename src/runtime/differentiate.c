@@ -180,7 +180,8 @@ typedef PM_LIST(pm_value) tensor_list;
 
 static void list_tensors(pm_builder *b, tensor_list *list, const pm_operand *operands, size_t count)
 {
-    for (const pm_operand *operand = operands; operand < operands + count; operand++) {
+    for (size_t at = 0; at < count; at++) {
+        const pm_operand *operand = &operands[at];
         bool single = operand->kind == PM_OPERAND_TENSOR;
         for (size_t k = 0; k < (single ? 1 : operand->count) && !pm_failed(b); k++)
             if (!PM_PUSH(b->arena, list, single ? operand->tensor : operand->items[k]))

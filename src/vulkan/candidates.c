@@ -75,11 +75,13 @@ pumice_status pm_vk_place_parameters(pm_vk_device *device, pm_vk_candidate *item
 void pm_vk_record_parameters(const pm_vk_device *device, VkCommandBuffer buffer,
                              const pm_vk_candidate *items, size_t count)
 {
-    for (const pm_vk_candidate *c = items; c < items + count; c++)
+    for (size_t at = 0; at < count; at++) {
+        const pm_vk_candidate *c = &items[at];
         if (parameter_bytes(c))
             device->vk->CmdUpdateBuffer(buffer, c->parameters.range.buffer,
                                         c->parameters.range.offset, parameter_bytes(c),
                                         c->shader.parameters);
+    }
 }
 
 void pm_vk_release_candidates(pm_vk_candidates *candidates)

@@ -171,7 +171,8 @@ static pumice_status build_and_upload(compilation *c, pumice_error *err)
     PM_TRY(pm_vk_generate_candidates(list, &c->workers, err));
     PM_TRY(list_needs(c, err));
     PM_TRY(with_workspace(upload_shared, c, err));
-    for (const pm_vk_candidate *built = list->items; built < list->items + list->count; built++) {
+    for (size_t at = 0; at < list->count; at++) {
+        const pm_vk_candidate *built = &list->items[at];
         pm_vk_dump dump = {.variant = built->variant, .name = built->shader.name};
         dump.source = built->shader.source;
         pm_vk_report(c->device, &c->selection, built->choice, dump);

@@ -158,7 +158,8 @@ static pumice_status pack_parcel(void *context, size_t index, pm_vk_worker *work
 static void record_copies(void *context, VkCommandBuffer buffer)
 {
     const upload *u = context;
-    for (const parcel *p = u->parcels; p < u->parcels + u->parcel_count; p++) {
+    for (size_t at = 0; at < u->parcel_count; at++) {
+        const parcel *p = &u->parcels[at];
         const pm_vk_constant *constant = p->need->constant;
         pm_vk_place staged = pm_vk_place_in(u->staging, p->staged_at, p->bytes);
         if (is_image(p->need)) {
@@ -174,7 +175,8 @@ static pumice_status place_parcels(upload *u, pm_vk_memory_kind kind, pumice_err
 {
     if (u->buffer_bytes)
         PM_TRY(pm_vk_allocate(u->device, kind, u->buffer_bytes, &u->slab->slice, err));
-    for (const parcel *p = u->parcels; p < u->parcels + u->parcel_count; p++) {
+    for (size_t at = 0; at < u->parcel_count; at++) {
+        const parcel *p = &u->parcels[at];
         pm_vk_constant *constant = p->need->constant;
         int buffer = p->need->binding.buffer;
         if (is_image(p->need)) {
@@ -251,7 +253,8 @@ static pumice_status add_parcel(upload *u, pm_vk_constant_need *need, pm_key key
 
 static pumice_status load(upload *u, pm_vk_constant_need *needs, size_t count, pumice_error *err)
 {
-    for (pm_vk_constant_need *need = needs; need < needs + count; need++) {
+    for (size_t at = 0; at < count; at++) {
+        pm_vk_constant_need *need = &needs[at];
         pm_key key = key_of(u->context, need);
         need->constant = pm_table_get(&u->constants->by_key, key);
         if (!need->constant)

@@ -104,7 +104,8 @@ static pumice_status find_lent(const pm_vk_instance *instance, const physical_li
                                const pumice_vulkan_options *lent, const pm_vk_physical **out,
                                pumice_error *err)
 {
-    for (pm_vk_physical *device = list->items; device < list->items + list->count; device++) {
+    for (size_t at = 0; at < list->count; at++) {
+        pm_vk_physical *device = &list->items[at];
         if (device->handle != lent->physical_device)
             continue;
         if (!find_compute_queue(&instance->vk, device, lent->queue_family) ||

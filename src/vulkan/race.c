@@ -63,7 +63,8 @@ static uint64_t ring_bytes(const pm_vk_candidates *all)
         if (b->kind == PM_BUFFER_CONSTANT)
             bytes = pm_min(bytes + (int64_t)pm_type_bytes(b->storage, b->count), LARGEST_RING);
 
-    for (const pm_vk_candidate *c = all->items; c < all->items + all->count; c++) {
+    for (size_t at = 0; at < all->count; at++) {
+        const pm_vk_candidate *c = &all->items[at];
         for (int i = 0; i < c->shader.binding_count; i++) {
             const pm_vk_binding *binding = &c->shader.bindings[i];
             if (is_in_ring(all->context, binding))

@@ -58,7 +58,8 @@ static pumice_status build_candidates(tuner *t, pumice_error *err)
     PM_TRY(pm_vk_workers_init(&t->workers, list->device, &t->scratch, err));
     PM_TRY(pm_vk_generate_candidates(list, &t->workers, err));
     PM_TRY(pm_vk_run_tasks(&t->workers, pm_vk_building_tasks(list), (pm_vk_tasks){0}, err));
-    for (pm_vk_candidate *c = list->items; c < list->items + list->count; c++) {
+    for (size_t at = 0; at < list->count; at++) {
+        pm_vk_candidate *c = &list->items[at];
         pumice_status status = pm_vk_pipeline_build(list->device, c->pipeline, &c->shader, err);
         if (status != PUMICE_OK && status != PUMICE_UNSUPPORTED)
             return status;
