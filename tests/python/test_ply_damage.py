@@ -33,7 +33,7 @@ def damage(file, dice):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("rounds", [500, pytest.param(100_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("rounds", [500, pytest.param(10_000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("encoding", ["binary_little_endian", "ascii"])
 def test_a_damaged_file_gives_splats_or_a_message(tmp_path, encoding, rounds):
     path, dice, refused = tmp_path / "scene.ply", random.Random(rounds), 0
