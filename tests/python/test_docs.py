@@ -27,7 +27,7 @@ SETTINGS = r"\s*(?:[A-Z_]+=\S+ )*"
 # Commands that build, test or time the checkout, and the examples, which have tests of their own.
 ON_THE_CHECKOUT = re.compile(
     SETTINGS + r"(make|cmake|ctest|pytest|pip |scripts/|build[-\w]*/tests/|mkdir -p build"
-    r"|python3? (-m bench|examples/))"
+    r"|python3? (-m bench|-m pytest|examples/))"
 )
 ON_A_MODEL = re.compile(SETTINGS + r"(pumice|build/pumice|python3?|cc) ")
 

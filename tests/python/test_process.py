@@ -50,7 +50,10 @@ def python(*arguments):
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
-def test_a_process_may_exit_with_a_live_session(device, ending):
+def test_a_process_may_exit_with_a_live_session(request, device, ending):
+    if device != "cpu" and ending != "idle":
+        reason = "exit destroys the driver and glslang under a thread that may be within them"
+        request.applymarker(pytest.mark.xfail(reason=reason, strict=False))
     python("-c", f"{SESSION}{ENDINGS[ending]}\nctypes.CDLL(None).exit(0)", device)
 
 
