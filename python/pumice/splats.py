@@ -51,8 +51,8 @@ def _read_header(file: BinaryIO) -> list[list[str]]:
         lines.append(line.decode("latin-1").split())
         if lines[0] != ["ply"]:
             raise ValueError("it is no PLY file")
-        if lines[-1] == ["end_header"]:
-            return lines
+        if lines[-1] == ["end_header"] and (room or line.endswith(b"\n")):
+            return lines[1:-1]
     raise ValueError(f"its header does not end within {_LONGEST_HEADER} bytes")
 
 
@@ -73,6 +73,12 @@ def _read_vertices(file: BinaryIO) -> NDArray[np.void]:
                 if kind not in _TYPES or len(rest) != 1:
                     raise ValueError(f"a vertex cannot have the property {' '.join(words[1:])!r}")
                 columns.append((rest[0], _TYPES[kind]))
+            case ["property", *_] if len(elements) > 1:
+                pass
+            case [] | ["comment" | "obj_info", *_]:
+                pass
+            case _:  # It may be a damaged property, without which every row would be misread.
+                raise ValueError(f"its header has the line {' '.join(words)!r}")
     if encoding not in _ORDERS:
         raise ValueError(f"its format is {encoding!r}")
     if not columns or elements[0][0] != "vertex":
@@ -109,22 +115,21 @@ def _splats_of(vertices: NDArray[np.void]) -> Splats:
         raise ValueError(f"it has {higher} f_rest properties, not 0, 9, 24 or 45")
     # The file has all of red's higher harmonics, then green's and blue's.
     rest = numbered("f_rest", higher).reshape(len(vertices), 3, higher // 3).transpose(0, 2, 1)
-    with np.errstate(over="ignore"):
-        return Splats(
-            positions=table("x", "y", "z"),
-            scales=np.exp(numbered("scale", 3)),
-            rotations=numbered("rot", 4),
-            harmonics=np.concatenate([numbered("f_dc", 3)[:, None], rest], axis=1),
-            opacities=np.reciprocal(1 + np.exp(-table("opacity")[:, 0])),
-        )
+    return Splats(
+        positions=table("x", "y", "z"),
+        scales=np.exp(numbered("scale", 3)),
+        rotations=numbered("rot", 4),
+        harmonics=np.concatenate([numbered("f_dc", 3)[:, None], rest], axis=1),
+        opacities=np.reciprocal(1 + np.exp(-table("opacity")[:, 0])),
+    )
 
 
 def read_ply(path: str | os.PathLike[str]) -> Splats:
     """The file holds logarithms of the scales and logits of the opacities; these are undone."""
     try:
-        with open(path, "rb") as file:
+        with open(path, "rb") as file, np.errstate(all="ignore"):
             return _splats_of(_read_vertices(file))
     except OSError as error:
         raise FileError(f"cannot read {os.fspath(path)!r}: {error.strerror}") from error
     except ValueError as error:
-        raise InvalidArgumentError(f"cannot read {os.fspath(path)!r}: {error}") from error
+        raise InvalidArgumentError(f"cannot read {os.fspath(path)!r}: {error!s:.200}") from error
