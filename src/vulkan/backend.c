@@ -1,11 +1,11 @@
 // The back end's calls. Each one that reaches the driver also fails if validation has objected.
 #include "vulkan/backend.h"
 
-#include "base/integers.h"
-#include "vulkan/executable.h"
-#include "vulkan/probe.h"
-#include "vulkan/resident.h"
-#include "vulkan/results.h"
+#include "vulkan/shaders/target.h"
+#include "vulkan/execution/executable.h"
+#include "vulkan/device/probe.h"
+#include "vulkan/device/resident.h"
+#include "vulkan/tuning/results.h"
 
 // An objection explains more than the failure that may follow from it.
 static pumice_status validated(pm_vk_device *device, pumice_status status, pumice_error *err)
@@ -27,17 +27,7 @@ static void close_device(pm_backend *backend)
 
 static pm_target target(const pm_backend *backend, pumice_precision precision)
 {
-    const pm_vk_capabilities *caps = &((const pm_vk_device *)backend)->caps;
-    return (pm_target){
-        .narrow_floats = precision == PUMICE_PRECISION_FP16 && caps->half_storage,
-        .small_stores = false,
-        .vector_length = 8,
-        .max_buffers = (int)pm_min(caps->max_buffers, 16),
-        .max_row = 16384,
-        .max_joined_row = caps->matrix_quads ? PM_VK_LONGEST_JOINED_ROW : 0,
-        .atomics = true,
-        .processors = (int)caps->processors,
-    };
+    return pm_vk_target(&((const pm_vk_device *)backend)->caps, precision);
 }
 
 static const char *refusal(const pm_backend *backend, const pm_program *program,
@@ -154,4 +144,27 @@ pumice_status pm_vk_open(const pm_vk_options *options, pm_backend **out, pumice_
     else
         close_device(&device->backend);
     return status;
+}
+
+pumice_status pm_vk_list(const pumice_allocator *allocator,
+                         void (*visit)(void *user, const pumice_device_info *info), void *user,
+                         pumice_error *err)
+{
+    pm_arena arena = pm_arena_make(allocator);
+    pm_vk_options options = {0};
+    pm_vk_instance instance = {0};
+    pm_vk_physicals list = {0};
+    pumice_error failure;
+
+    pumice_status status = pm_vk_instance_open(&instance, &arena, &options, &failure);
+    if (status == PUMICE_OK) {
+        status = pm_vk_list_physical(&arena, &instance, &options, &list, &failure);
+        pm_vk_instance_close(&instance);
+    }
+    for (uint32_t i = 0; status == PUMICE_OK && i < list.count; i++)
+        visit(user, &list.items[i].info);
+    pm_arena_release(&arena);
+
+    // Every other failure means that Vulkan is absent or broken here, so that it has no devices.
+    return status == PUMICE_OUT_OF_MEMORY ? pm_fail(err, status, "%s", failure.message) : PUMICE_OK;
 }

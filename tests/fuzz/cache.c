@@ -5,7 +5,7 @@
 #include "base/platform.h"
 #include "scratch.h"
 #include "target.h"
-#include "vulkan/cache.h"
+#include "vulkan/device/cache.h"
 
 static const pm_key key = {1, 2};
 

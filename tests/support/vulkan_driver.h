@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "vulkan/loader.h"
+#include "vulkan/driver/loader.h"
 
 enum {
     MOCK_MEMORY_TYPES = 5,

@@ -6,8 +6,8 @@
 #include "support/scratch_folder.h"
 #include "support/vulkan.h"
 #include "support/vulkan_driver.h"
-#include "vulkan/memory.h"
-#include "vulkan/probe.h"
+#include "vulkan/device/memory.h"
+#include "vulkan/device/probe.h"
 
 static void count_device(void *user, const pumice_device_info *info)
 {

@@ -6,7 +6,8 @@
 #include "runtime/running.h"
 #include "support/faulty_heap.h"
 #include "support/vulkan.h"
-#include "vulkan/physical.h"
+#include "vulkan/driver/enabled.h"
+#include "vulkan/driver/physical.h"
 
 enum {
     SIZE = 64, // the input and the output are square

@@ -4,7 +4,7 @@
 #include "support/faulty_heap.h"
 #include "support/vulkan.h"
 #include "support/vulkan_driver.h"
-#include "vulkan/executable.h"
+#include "vulkan/execution/executable.h"
 
 // A workspace on a device that poses as a discrete GPU, with a heap that counts.
 typedef struct fixture {

@@ -2,7 +2,7 @@
 // device like an H100; variants_test checks their results wherever a GPU has them.
 #include "support/random_graphs.h"
 #include "support/testing.h"
-#include "vulkan/compiler.h"
+#include "vulkan/driver/compiler.h"
 
 static const pm_vk_capabilities caps = {
     .max_groups = {65535, 65535, 65535},

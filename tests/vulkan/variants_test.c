@@ -13,7 +13,7 @@
 
 #include "support/random_graphs.h"
 #include "support/vulkan.h"
-#include "vulkan/device.h"
+#include "vulkan/device/device.h"
 
 typedef struct graph_kind {
     const char *name;
