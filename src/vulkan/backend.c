@@ -1,28 +1,38 @@
-// The back end's calls. Each one that reaches the driver also fails if validation has objected.
+// The back end's calls. Each one that reaches the driver is kept apart from the process's exit, and
+// fails if validation has objected.
 #include "vulkan/backend.h"
 
-#include "vulkan/shaders/target.h"
-#include "vulkan/execution/executable.h"
+#include "base/exit.h"
 #include "vulkan/device/probe.h"
 #include "vulkan/device/resident.h"
+#include "vulkan/execution/executable.h"
+#include "vulkan/shaders/target.h"
 #include "vulkan/tuning/results.h"
 
-// An objection explains more than the failure that may follow from it.
-static pumice_status validated(pm_vk_device *device, pumice_status status, pumice_error *err)
+static pumice_status enter(pumice_error *err)
 {
-    PM_TRY(pm_vk_validation_status(&device->instance, err));
-    return status;
+    return pm_exit_enter() ? PUMICE_OK : pm_vk_exiting(err);
+}
+
+// An objection explains more than the failure that may follow from it.
+static pumice_status leave(pm_vk_device *device, pumice_status status, pumice_error *err)
+{
+    pumice_status objection = device ? pm_vk_validation_status(&device->instance, err) : PUMICE_OK;
+    pm_exit_leave();
+    return objection != PUMICE_OK ? objection : status;
 }
 
 static void close_device(pm_backend *backend)
 {
     pm_vk_device *device = (pm_vk_device *)backend;
-    if (!device)
+    if (!device || !pm_exit_enter())
         return;
     pm_vk_transfers_free(device);
     pm_vk_pipelines_free(device);
     pm_vk_forget_all(device);
     pm_vk_device_free(device);
+    pm_exit_unwatch();
+    pm_exit_leave();
 }
 
 static pm_target target(const pm_backend *backend, pumice_precision precision)
@@ -52,7 +62,24 @@ static pm_backend_counters counters(pm_backend *backend)
 static pumice_status create_workspace(pm_backend *backend, pm_workspace **out, pumice_error *err)
 {
     *out = NULL;
-    return pm_vk_workspace_create((pm_vk_device *)backend, out, err);
+    PM_TRY(enter(err));
+    return leave(NULL, pm_vk_workspace_create((pm_vk_device *)backend, out, err), err);
+}
+
+static void free_workspace(pm_workspace *workspace)
+{
+    if (!pm_exit_enter())
+        return;
+    pm_vk_workspace_free(workspace);
+    pm_exit_leave();
+}
+
+static void free_executable(pm_executable *executable)
+{
+    if (!pm_exit_enter())
+        return;
+    pm_vk_executable_free(executable);
+    pm_exit_leave();
 }
 
 static pumice_status compile(pm_workspace *workspace, pm_program *program,
@@ -60,10 +87,11 @@ static pumice_status compile(pm_workspace *workspace, pm_program *program,
                              pumice_error *err)
 {
     *out = NULL;
+    PM_TRY(enter(err));
     pumice_status status =
-        validated(workspace->device, pm_vk_compile(workspace, program, options, out, err), err);
+        leave(workspace->device, pm_vk_compile(workspace, program, options, out, err), err);
     if (status != PUMICE_OK) {
-        pm_vk_executable_free(*out);
+        free_executable(*out);
         *out = NULL;
     }
     return status;
@@ -72,47 +100,57 @@ static pumice_status compile(pm_workspace *workspace, pm_program *program,
 static pumice_status run(pm_executable *executable, const pm_port *inputs, const pm_port *outputs,
                          pm_kernel_report *reports, pumice_error *err)
 {
+    PM_TRY(enter(err));
     pumice_status status = pm_vk_run(executable, inputs, outputs, err);
     if (status == PUMICE_OK && reports)
         status = pm_vk_profile(executable, reports, err);
-    return validated(executable->workspace->device, status, err);
+    return leave(executable->workspace->device, status, err);
 }
 
 static pumice_status create_resident(pm_backend *backend, size_t bytes, pm_resident **out,
                                      pumice_error *err)
 {
     *out = NULL;
-    return pm_vk_resident_create((pm_vk_device *)backend, PM_VK_ON_DEVICE, bytes, out, err);
-}
-
-static void free_resident(pm_resident *resident)
-{
-    if (resident && !resident->slice->block)
-        resident->slice = NULL; // it is the application's
-    pm_vk_resident_free(resident);
-}
-
-static pumice_status read_resident(pm_resident *resident, void *data, size_t bytes,
-                                   pumice_error *err)
-{
-    return validated(resident->device, pm_vk_resident_read(resident, data, bytes, err), err);
+    PM_TRY(enter(err));
+    pm_vk_device *device = (pm_vk_device *)backend;
+    return leave(NULL, pm_vk_resident_create(device, PM_VK_ON_DEVICE, bytes, out, err), err);
 }
 
 static pumice_status create_pinned(pm_backend *backend, size_t bytes, pm_port *out,
                                    pumice_error *err)
 {
+    PM_TRY(enter(err));
+    pm_vk_device *device = (pm_vk_device *)backend;
     pm_resident *pinned;
-    PM_TRY(pm_vk_resident_create((pm_vk_device *)backend, PM_VK_HOST_CACHED, bytes, &pinned, err));
+    PM_TRY(leave(NULL, pm_vk_resident_create(device, PM_VK_HOST_CACHED, bytes, &pinned, err), err));
     *out = (pm_port){.host = pinned->slice->mapped, .pinned = pinned};
     return PUMICE_OK;
+}
+
+static void free_resident(pm_resident *resident)
+{
+    if (!resident || !pm_exit_enter())
+        return;
+    if (!resident->slice->block)
+        resident->slice = NULL; // it is the application's
+    pm_vk_resident_free(resident);
+    pm_exit_leave();
+}
+
+static pumice_status read_resident(pm_resident *resident, void *data, size_t bytes,
+                                   pumice_error *err)
+{
+    PM_TRY(enter(err));
+    return leave(resident->device, pm_vk_resident_read(resident, data, bytes, err), err);
 }
 
 static pumice_status write_resident(pm_resident *resident, const void *data, size_t bytes,
                                     pumice_error *err)
 {
+    PM_TRY(enter(err));
     pumice_status status =
         pm_vk_resident_write(resident, PUMICE_UINT8, data, PUMICE_UINT8, (int64_t)bytes, err);
-    return validated(resident->device, status, err);
+    return leave(resident->device, status, err);
 }
 
 static const pm_backend_calls calls = {
@@ -121,9 +159,9 @@ static const pm_backend_calls calls = {
     .refusal = refusal,
     .counters = counters,
     .create_workspace = create_workspace,
-    .free_workspace = pm_vk_workspace_free,
+    .free_workspace = free_workspace,
     .compile = compile,
-    .free_executable = pm_vk_executable_free,
+    .free_executable = free_executable,
     .run = run,
     .create_resident = create_resident,
     .free_resident = free_resident,
@@ -136,9 +174,13 @@ pumice_status pm_vk_open(const pm_vk_options *options, pm_backend **out, pumice_
 {
     *out = NULL;
     pm_vk_device *device;
-    PM_TRY(pm_vk_device_create(options, &device, err));
+    PM_TRY(enter(err));
+    pumice_status status = pm_vk_device_create(options, &device, err);
+    if (status != PUMICE_OK)
+        return leave(NULL, status, err);
+    pm_exit_watch();
     device->backend.calls = &calls;
-    pumice_status status = validated(device, pm_vk_probe(device, err), err);
+    status = leave(device, pm_vk_probe(device, err), err);
     if (status == PUMICE_OK)
         *out = &device->backend;
     else
@@ -150,6 +192,7 @@ pumice_status pm_vk_list(const pumice_allocator *allocator,
                          void (*visit)(void *user, const pumice_device_info *info), void *user,
                          pumice_error *err)
 {
+    PM_TRY(enter(err));
     pm_arena arena = pm_arena_make(allocator);
     pm_vk_options options = {0};
     pm_vk_instance instance = {0};
@@ -161,6 +204,7 @@ pumice_status pm_vk_list(const pumice_allocator *allocator,
         status = pm_vk_list_physical(&arena, &instance, &options, &list, &failure);
         pm_vk_instance_close(&instance);
     }
+    pm_exit_leave();
     for (uint32_t i = 0; status == PUMICE_OK && i < list.count; i++)
         visit(user, &list.items[i].info);
     pm_arena_release(&arena);

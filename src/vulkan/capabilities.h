@@ -35,4 +35,15 @@ typedef struct pm_vk_capabilities {
     uint32_t quad_orders[3]; // what it answered for A, B and the sum
 } pm_vk_capabilities;
 
+// What Vulkan 1.1 promises of every device.
+static const pm_vk_capabilities pm_vk_guaranteed = {
+    .max_groups = {65535, 65535, 65535},
+    .max_threads = 128,
+    .shared_bytes = 16 << 10,
+    .max_buffers = 4,
+    .max_images = 16,
+    .max_image_side = 4096,
+    .max_buffer_bytes = 128 << 20,
+};
+
 #endif

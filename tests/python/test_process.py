@@ -10,14 +10,15 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 
 SESSION = """
-import _ctypes, ctypes, gc, os, sys, threading, time
+import _ctypes, ctypes, gc, os, random, sys, threading, time
 import numpy as np, pumice
 
-def classifier():
+def classifier(device=None, scale=1.0):
     b = pumice.Builder()
     x = b.input("x", np.float32, [None, 64])
-    b.output("y", b.op("Softmax", b.op("MatMul", x, np.eye(64, dtype=np.float32))))
-    device = pumice.Device(sys.argv[1], threads=3, cache="")
+    logits = b.op("MatMul", x, np.eye(64, dtype=np.float32))
+    b.output("y", b.op("Softmax", b.op("Mul", logits, np.float32(scale))))
+    device = device or pumice.Device(sys.argv[1], threads=3, cache="")
     return pumice.InferenceSession(b.finish(), device=device)
 
 def run(session, rows=300):
@@ -28,7 +29,13 @@ def repeat(work):
         while True:
             work()
     threading.Thread(target=forever, daemon=True).start()
-    time.sleep(0.3)
+    time.sleep(random.uniform(0.1, 0.4))
+
+# As the destructor of a global in C++: it runs after those of the driver, which is loaded later.
+last_words = []
+at_exit = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: [say() for say in last_words])
+if "exits" in sys.argv:
+    ctypes.CDLL(None).__cxa_atexit(at_exit, None, None)
 
 session = classifier()
 run(session)
@@ -38,7 +45,10 @@ run(session)
 ENDINGS = {
     "idle": "",
     "running": "repeat(lambda: run(session))",
-    "planning": "repeat(lambda: run(classifier()))",
+    "opening": "repeat(lambda: run(classifier()))",
+    "compiling": "shared = pumice.Device(sys.argv[1], threads=3, cache='')\n"
+    "repeat(lambda: run(classifier(shared, random.random())))",
+    "freeing last": "last_words += [lambda: globals().pop('session'), gc.collect]",
 }
 
 
@@ -50,11 +60,8 @@ def python(*arguments):
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
-def test_a_process_may_exit_with_a_live_session(request, device, ending):
-    if device != "cpu" and ending != "idle":
-        reason = "exit destroys the driver and glslang under a thread that may be within them"
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=False))
-    python("-c", f"{SESSION}{ENDINGS[ending]}\nctypes.CDLL(None).exit(0)", device)
+def test_a_process_may_exit_with_a_live_session(device, ending):
+    python("-c", f"{SESSION}{ENDINGS[ending]}\nctypes.CDLL(None).exit(0)", device, "exits")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

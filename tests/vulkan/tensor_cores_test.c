@@ -2,31 +2,21 @@
 // device like an H100; variants_test checks their results wherever a GPU has them.
 #include "support/random_graphs.h"
 #include "support/testing.h"
+#include "support/vulkan_capabilities.h"
 #include "vulkan/driver/compiler.h"
+#include "vulkan/shaders/target.h"
 
-static const pm_vk_capabilities caps = {
-    .max_groups = {65535, 65535, 65535},
-    .max_threads = 1024,
-    .shared_bytes = 48 << 10,
-    .max_buffers = 16,
-    .processors = 132,
-    .subgroup_size = 32,
-    .subgroup_arithmetic = true,
-    .keeps_nans = true,
-    .half_storage = true,
-    .matrix_m = 16,
-    .matrix_n = 16,
-    .matrix_k = 16,
-    .matrix_quads = true,
-    .quad_orders = {0x76543210, 0x76543210, 0x76543210},
-};
-
-static const pm_target target = {
-    .narrow_floats = true,
-    .vector_length = 8,
-    .max_buffers = 16,
-    .max_joined_row = PM_VK_LONGEST_JOINED_ROW,
-};
+// As for shapes that are not prepared, whose products are never split.
+static pm_program scheduled(trial *t, pm_value output)
+{
+    pm_target target = pm_vk_target(&tensor_cores, PUMICE_PRECISION_FP16);
+    target.processors = 0;
+    pm_program program;
+    assert_int_equal(pm_schedule(&t->arena, &t->b->graph, t->inputs, t->input_count, &output, 1,
+                                 &target, &program, NULL),
+                     PUMICE_OK);
+    return program;
+}
 
 typedef struct tally {
     int quads, attention;
@@ -65,12 +55,10 @@ static void their_shaders_compile(void **state)
         trial t;
         trial_begin(&t, seed);
         pm_value output = graphs[seed % PM_COUNT(graphs)](&t);
-        pm_program program;
-        assert_int_equal(pm_schedule(&t.arena, &t.b->graph, t.inputs, t.input_count, &output, 1,
-                                     &target, &program, NULL),
-                         PUMICE_OK);
+        pm_program program = scheduled(&t, output);
         compile_program(&compiler, &t,
-                        &(pm_vk_context){&caps, &program, .specialise = seed / 4 % 2}, &seen);
+                        &(pm_vk_context){&tensor_cores, &program, .specialise = seed / 4 % 2},
+                        &seen);
         pm_arena_release(&t.arena);
     }
     pm_vk_compiler_destroy(&compiler);
@@ -90,12 +78,9 @@ static pm_key shaders_of_a_step(int64_t length)
     pm_value values = input_of(&t, PUMICE_FLOAT32, cache, NULL);
     pm_value scores = pm_matmul(t.b, query, pm_move_axis(t.b, keys, 1, 2));
     pm_value output = pm_matmul(t.b, pm_softmax(t.b, scores, 1U << 2), values);
-    pm_program program;
-    assert_int_equal(pm_schedule(&t.arena, &t.b->graph, t.inputs, t.input_count, &output, 1,
-                                 &target, &program, NULL),
-                     PUMICE_OK);
+    pm_program program = scheduled(&t, output);
 
-    const pm_vk_context context = {&caps, &program};
+    const pm_vk_context context = {&tensor_cores, &program};
     pm_key key = {0};
     for (const pm_kernel *k = program.kernels; k < program.kernels + program.kernel_count; k++) {
         pm_vk_variant variants[PM_VK_MAX_VARIANTS];

@@ -6,8 +6,8 @@
 #include "support/scratch_folder.h"
 #include "support/vulkan.h"
 #include "support/vulkan_driver.h"
-#include "vulkan/tuning/selection.h"
 #include "vulkan/execution/workspace.h"
+#include "vulkan/tuning/selection.h"
 
 // What one start of a process did.
 typedef struct start {

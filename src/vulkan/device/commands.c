@@ -122,13 +122,6 @@ static pumice_status submit_and_wait(pm_vk_commands *commands, const VkCommandBu
     return wait_for(device, commands->fences[turn], err);
 }
 
-pumice_status pm_vk_check_alive(pm_vk_device *device, pumice_error *err)
-{
-    if (atomic_load(&device->lost))
-        return pm_fail(err, PUMICE_DEVICE_LOST, "the device was lost; free it and open it again");
-    return PUMICE_OK;
-}
-
 pumice_status pm_vk_submit(pm_vk_commands *commands, const VkCommandBuffer *buffers, uint32_t count,
                            pumice_error *err)
 {

@@ -46,9 +46,6 @@ pumice_status pm_vk_submit_prepared(pm_vk_commands *commands, const VkCommandBuf
 pumice_status pm_vk_execute(pm_vk_commands *commands, pm_vk_recorder *recorder, void *context,
                             pumice_error *err);
 
-// Fails once the device has been lost.
-pumice_status pm_vk_check_alive(pm_vk_device *device, pumice_error *err);
-
 // Bits for who uses memory.
 enum {
     PM_VK_KERNELS = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/exit.h"
 #include "base/text.h"
 #include "pumice/vulkan.h"
 
@@ -174,6 +175,18 @@ void pm_vk_device_free(pm_vk_device *device)
     pm_arena_release(&device->arena);
     pumice_allocator allocator = device->allocator;
     pm_release(&allocator, device);
+}
+
+pumice_status pm_vk_exiting(pumice_error *err)
+{
+    return pm_fail(err, PUMICE_DEVICE_LOST, "the process is exiting");
+}
+
+pumice_status pm_vk_check_alive(pm_vk_device *device, pumice_error *err)
+{
+    if (atomic_load(&device->lost))
+        return pm_fail(err, PUMICE_DEVICE_LOST, "the device was lost; free it and open it again");
+    return pm_is_exiting() ? pm_vk_exiting(err) : PUMICE_OK;
 }
 
 void pm_vk_lock_queue(pm_vk_device *device)

@@ -59,6 +59,10 @@ pumice_status pm_vk_device_create(const pm_vk_options *options, pm_vk_device **o
 // After everything that was made from it.
 void pm_vk_device_free(pm_vk_device *device);
 
+// Fails once the device has been lost, or another thread is ending the process.
+pumice_status pm_vk_check_alive(pm_vk_device *device, pumice_error *err);
+pumice_status pm_vk_exiting(pumice_error *err); // the second failure
+
 // Around each use of the queue, which the application may share.
 void pm_vk_lock_queue(pm_vk_device *device);
 void pm_vk_unlock_queue(pm_vk_device *device);

@@ -276,6 +276,7 @@ static pumice_status build_from_source(pm_vk_device *device, pm_arena *scratch,
 static pumice_status build(pm_vk_device *device, pm_vk_pipeline *pipeline,
                            const pm_vk_shader *shader, pumice_error *err)
 {
+    PM_TRY(pm_vk_check_alive(device, err));
     PM_TRY(create_layouts(device, pipeline, err));
     pm_arena scratch = pm_arena_make(&device->allocator);
     pumice_status status = build_from_disk(device, &scratch, pipeline, shader)

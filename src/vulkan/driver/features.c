@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/integers.h"
+#include "pumice/vulkan.h"
 #include "vulkan/driver/compiler.h"
 #include "vulkan/driver/enabled.h"
-#include "pumice/vulkan.h"
 
 // What is known of a device while its features are chosen.
 typedef struct query {
@@ -101,16 +101,6 @@ static uint32_t count_processors(const query *q)
         return told;
     return q->core.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? 32 : 8;
 }
-
-static const pm_vk_capabilities guaranteed = {
-    .max_groups = {65535, 65535, 65535},
-    .max_threads = 128,
-    .shared_bytes = 16 << 10,
-    .max_buffers = 4,
-    .max_images = 16,
-    .max_image_side = 4096,
-    .max_buffer_bytes = 128 << 20,
-};
 
 static uint64_t largest_allocation(const query *q)
 {
@@ -283,7 +273,7 @@ pumice_status pm_vk_query_features(pm_vk_features *features, pm_arena *scratch,
 
     features->core.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2;
     enable(features, &q, "VK_KHR_portability_subset"); // a device that offers it demands it
-    features->caps = options->testing.clamp ? guaranteed : read_limits(&q);
+    features->caps = options->testing.clamp ? pm_vk_guaranteed : read_limits(&q);
     features->max_allocation = options->testing.clamp ? 1 << 30 : largest_allocation(&q);
     features->caps.processors = count_processors(&q);
     features->caps.software = q.core.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;

@@ -4,8 +4,8 @@
 
 #include <stdatomic.h>
 
-#include "vulkan/options.h"
 #include "vulkan/driver/loader.h"
+#include "vulkan/options.h"
 
 typedef struct pm_vk_extensions {
     VkExtensionProperties *items;

@@ -62,8 +62,8 @@ static void describe(const pm_vk_loader *vk, pm_vk_physical *device, uint32_t in
 }
 
 pumice_status pm_vk_list_physical(pm_arena *arena, const pm_vk_instance *instance,
-                                 const pm_vk_options *options, pm_vk_physicals *list,
-                                 pumice_error *err)
+                                  const pm_vk_options *options, pm_vk_physicals *list,
+                                  pumice_error *err)
 {
     const pm_vk_loader *vk = &instance->vk;
     uint32_t count = 0;

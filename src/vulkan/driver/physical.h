@@ -21,7 +21,9 @@ typedef struct pm_vk_physicals {
 } pm_vk_physicals;
 
 // Describes those with Vulkan 1.1 and a compute queue, in `arena`. `list` starts zeroed.
-pumice_status pm_vk_list_physical(pm_arena *arena, const pm_vk_instance *instance, const pm_vk_options *options, pm_vk_physicals *list, pumice_error *err);
+pumice_status pm_vk_list_physical(pm_arena *arena, const pm_vk_instance *instance,
+                                  const pm_vk_options *options, pm_vk_physicals *list,
+                                  pumice_error *err);
 
 // Describes the device that `options` name, in `arena`.
 pumice_status pm_vk_choose_physical(pm_arena *arena, const pm_vk_instance *instance,

@@ -2,10 +2,10 @@
 #include <stdio.h>
 
 #include "base/integers.h"
-#include "vulkan/tuning/candidates.h"
 #include "vulkan/execution/decision.h"
 #include "vulkan/execution/routes.h"
 #include "vulkan/execution/submissions.h"
+#include "vulkan/tuning/candidates.h"
 
 typedef struct compilation {
     pm_executable *executable;
@@ -314,7 +314,8 @@ static pumice_status compile(compilation *c, pumice_error *err)
     PM_TRY(pm_vk_decide(&c->selection, &c->scratch, e->workspace, program, c->options, err));
     PM_TRY(build_and_upload(c, err));
     PM_TRY(house_temporaries(c, err));
-    PM_TRY(pm_vk_write_parameters(c->device, c->candidates.items, c->candidates.count, &e->parameters, err));
+    PM_TRY(pm_vk_write_parameters(c->device, c->candidates.items, c->candidates.count,
+                                  &e->parameters, err));
     PM_TRY(link_kernels(c, err));
     PM_TRY(pm_vk_plan_ports(e, err));
     e->recurs = c->options->specialise;

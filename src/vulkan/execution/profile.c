@@ -1,8 +1,8 @@
 // Times each kernel of an executable, in the order and with the cache contents of a run.
 #include <math.h>
 
-#include "vulkan/execution/executable.h"
 #include "vulkan/device/stopwatch.h"
+#include "vulkan/execution/executable.h"
 
 // The shortest time of several passes counts. There are fewer when they take long.
 enum {

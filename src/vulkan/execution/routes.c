@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "base/integers.h"
-#include "vulkan/tuning/results.h"
 #include "vulkan/device/stopwatch.h"
+#include "vulkan/tuning/results.h"
 
 // A route's number is twice its way's, plus 1 if it is parallel. The rule's way comes first.
 static const struct {

@@ -4,8 +4,8 @@
 
 #include "vulkan/device/commands.h"
 #include "vulkan/device/dispatch.h"
-#include "vulkan/tuning/selection.h"
 #include "vulkan/device/workers.h"
+#include "vulkan/tuning/selection.h"
 
 typedef struct pm_vk_candidate {
     pm_vk_choice *choice;

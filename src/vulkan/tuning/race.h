@@ -2,8 +2,8 @@
 #ifndef PUMICE_VULKAN_TUNING_RACE_H
 #define PUMICE_VULKAN_TUNING_RACE_H
 
-#include "vulkan/tuning/candidates.h"
 #include "vulkan/device/stopwatch.h"
+#include "vulkan/tuning/candidates.h"
 
 // What the races of one program share.
 //
