@@ -30,4 +30,6 @@ foreach(source ${tests})
     add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
 
-add_subdirectory(fuzz)
+if(PUMICE_VULKAN)
+    add_subdirectory(fuzz)
+endif()

@@ -17,10 +17,10 @@ function(fuzz_target name)
 endfunction()
 
 fuzz_target(load BORROWS tests/fuzz/mutator.c)
-fuzz_target(run running.c mutator.c)
+fuzz_target(run running.c mutator.c paper_gpu.c)
 fuzz_target(derive BORROWS tests/fuzz/running.c tests/fuzz/mutator.c)
 fuzz_target(npy BORROWS cli/npy.c cli/system.c cli/tensors.c cli/text.c)
-fuzz_target(cache BORROWS src/vulkan/device/cache.c)
+fuzz_target(cache)
 
 if(position GREATER_EQUAL 0)
     pumice_use(fuzz_npy PRIVATE jansson jansson.h)
