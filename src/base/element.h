@@ -23,9 +23,6 @@ void pm_element_store(pumice_type type, void *data, int64_t index, pm_scalar val
 // What PM_OP_CAST gives (ir/operation.h).
 pm_scalar pm_scalar_cast(pm_scalar value, pumice_type from, pumice_type to);
 
-float pm_half_to_float(uint16_t half);
-uint16_t pm_float_to_half(float value);
-
 // Casts a dense run of elements.
 void pm_convert(void *to, pumice_type to_type, const void *from, pumice_type from_type,
                 int64_t count);

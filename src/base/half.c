@@ -3,8 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/element.h"
-
 #if defined(__GNUC__) && defined(__x86_64__)
 #include <immintrin.h>
 #elif defined(__aarch64__)

@@ -108,3 +108,9 @@ pm_key pm_string_key(const char *string)
 {
     return pm_hash((pm_key){0}, string, strlen(string));
 }
+
+pm_key pm_address_key(const void *object)
+{
+    uintptr_t address = (uintptr_t)object;
+    return pm_hash((pm_key){0}, &address, sizeof address);
+}

@@ -34,12 +34,13 @@ bool pm_table_put(pm_table *table, pm_key key, const void *value);
 // Gives the value that was removed, or NULL.
 void *pm_table_remove(pm_table *table, pm_key key);
 
-// Visits the entries of a table that does not change meanwhile, in no particular order:
+// Visits the entries of a table that does not change meanwhile, in an order that varies by run:
 //     size_t cursor = 0;
 //     for (const pm_table_entry *entry; (entry = pm_table_next(&table, &cursor));)
 const pm_table_entry *pm_table_next(const pm_table *table, size_t *cursor);
 
-// The key of a terminated string.
+// The key of a terminated string, and that of an object by its address.
 pm_key pm_string_key(const char *string);
+pm_key pm_address_key(const void *object);
 
 #endif

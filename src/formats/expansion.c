@@ -59,9 +59,7 @@ static extent measure_graph(const survey *s, const pm_model_graph *graph, size_t
             include(s, &whole, measure_function(s, called, level + 1));
         for (size_t a = 0; a < node->attribute_count; a++) {
             const pm_attribute *attribute = &node->attributes[a];
-            bool nested =
-                attribute->kind == PM_ATTRIBUTE_GRAPH || attribute->kind == PM_ATTRIBUTE_GRAPHS;
-            for (size_t g = 0; nested && g < attribute->count; g++)
+            for (size_t g = 0; g < pm_graph_count(attribute); g++)
                 include(s, &whole, measure_graph(s, &attribute->graphs[g], level + 1));
         }
     }

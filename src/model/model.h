@@ -153,6 +153,13 @@ const char *pm_model_property(const pm_model *model, const char *key);
 // their pages leave this process until they are read again. Any thread may call it.
 void pm_model_release_pages(const pm_model *model, const void *data, size_t bytes);
 
+// How many graphs the attribute holds: 0 if it is of another kind.
+static inline size_t pm_graph_count(const pm_attribute *attribute)
+{
+    bool graphs = attribute->kind == PM_ATTRIBUTE_GRAPH || attribute->kind == PM_ATTRIBUTE_GRAPHS;
+    return graphs ? attribute->count : 0;
+}
+
 // NULL when there is none of that name.
 const pm_attribute *pm_find_attribute(const pm_attribute *attributes, size_t count,
                                       const char *name);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/half.h"
 #include "base/shape.h"
 #include "support/testing.h"
 

@@ -63,16 +63,10 @@ static needs no_needs(writer *w)
     return (needs){.domains = empty, .referenced = empty};
 }
 
-static pm_key address_key(const pm_model_function *source)
-{
-    uintptr_t address = (uintptr_t)source;
-    return pm_hash((pm_key){0}, &address, sizeof address);
-}
-
 static void need_function(writer *w, const pm_model_function *source)
 {
     pm_arena *arena = w->encoder.arena;
-    if (pm_table_get(&w->by_address, address_key(source)))
+    if (pm_table_get(&w->by_address, pm_address_key(source)))
         return;
     function *f = PM_NEW(arena, function, 1);
     if (!has_room(w, f))
@@ -83,7 +77,7 @@ static void need_function(writer *w, const pm_model_function *source)
     *f = (function){source, taken ? pm_arena_printf(arena, "%zu", w->functions.count) : "",
                     no_needs(w)};
     has_room(w, f->overload && pm_table_put(&w->by_name, name, f) &&
-                    pm_table_put(&w->by_address, address_key(source), f) &&
+                    pm_table_put(&w->by_address, pm_address_key(source), f) &&
                     PM_PUSH(arena, &w->functions, f));
 }
 
@@ -120,11 +114,6 @@ static void need_reference(writer *w, needs *n, const char *name)
                         PM_PUSH(w->encoder.arena, &n->references, name));
 }
 
-static bool holds_graphs(const pm_attribute *attribute)
-{
-    return attribute->kind == PM_ATTRIBUTE_GRAPH || attribute->kind == PM_ATTRIBUTE_GRAPHS;
-}
-
 // It recurses into subgraphs, whose nesting the readers limit.
 static void find_needs(writer *w, needs *n, const pm_model_graph *graph)
 {
@@ -141,7 +130,7 @@ static void find_needs(writer *w, needs *n, const pm_model_graph *graph)
             const pm_attribute *a = &node->attributes[at];
             if (a->reference)
                 need_reference(w, n, a->reference);
-            for (size_t g = 0; holds_graphs(a) && g < a->count; g++)
+            for (size_t g = 0; g < pm_graph_count(a); g++)
                 find_needs(w, n, &a->graphs[g]);
         }
     }
@@ -345,7 +334,7 @@ static void write_nodes(writer *w, int number, const pm_model_graph *graph, cons
         write_attributes(w, NODE_ATTRIBUTE, node->attributes, node->attribute_count, s);
         write_text(w, NODE_DOMAIN, node->domain);
         const function *called =
-            node->function ? pm_table_get(&w->by_address, address_key(node->function)) : NULL;
+            node->function ? pm_table_get(&w->by_address, pm_address_key(node->function)) : NULL;
         write_text(w, NODE_OVERLOAD, called ? called->overload : "");
         pm_encode_end(e, message);
     }
