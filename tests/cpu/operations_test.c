@@ -177,6 +177,20 @@ static void each_reduction_scan_and_sort_agrees_with_the_reference(void **state)
     }
 }
 
+// The updates and the indices are one run of steps, but the store needs both.
+static void a_scatter_may_take_its_indices_from_its_updates(void **state)
+{
+    (void)state;
+    trial t;
+    trial_begin(&t, 0);
+    pm_value x = random_input(&t, PUMICE_FLOAT32, PM_SHAPE(300));
+    pm_value updates = pm_with(t.b, PM_OP_MUL, x, 64);
+    pm_value indices = pm_cast(t.b, updates, PUMICE_INT32);
+    pm_value base = random_input(&t, PUMICE_FLOAT32, PM_SHAPE(64));
+    trial_check(&t, pm_scatter(t.b, PM_OP_MAX, base, updates, &indices, 1,
+                               &(pm_indexing){{PM_BY_INDEX(0)}}));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -185,6 +199,7 @@ int main(void)
         cmocka_unit_test(functions_are_accurate_everywhere),
         cmocka_unit_test(saturating_functions_reach_their_limits_exactly),
         cmocka_unit_test(each_reduction_scan_and_sort_agrees_with_the_reference),
+        cmocka_unit_test(a_scatter_may_take_its_indices_from_its_updates),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,17 +3,34 @@
 #define PUMICE_TESTS_CPU_TRIAL_H
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "cpu/backend.h"
 #include "support/testing.h"
 #include "support/trial.h"
 
+// Every float in it is NaN, so a result shows if it depends on memory that was never written.
+static inline void *allocate_poisoned(void *user, size_t bytes)
+{
+    (void)user;
+    void *memory = malloc(bytes);
+    return memory ? memset(memory, 0xff, bytes) : NULL;
+}
+
+static inline void release_poisoned(void *user, void *memory)
+{
+    (void)user;
+    free(memory);
+}
+
 // Gives the output, in the trial's arena.
 static inline void *trial_run_in(trial *t, const pm_cpu_options *options,
                                  pumice_precision precision)
 {
+    pm_cpu_options poisoned = *options;
+    poisoned.allocator = &(pumice_allocator){allocate_poisoned, release_poisoned};
     pm_backend *cpu;
-    assert_int_equal(pm_cpu_open(options, &cpu, &t->err), PUMICE_OK);
+    assert_int_equal(pm_cpu_open(&poisoned, &cpu, &t->err), PUMICE_OK);
     void *result =
         pm_arena_array(&t->arena, pm_type_bytes(t->output->type, pm_count(t->output)), 1);
     if (trial_run(t, cpu, precision, &(pm_compile_options){0}, true, result)) {

@@ -281,6 +281,7 @@ static void count_uses(pm_compiler *c)
     }
     for (int k = 0; k < c->kernel->store.index_count; k++)
         c->uses[c->kernel->store.index[k]]++;
+    c->uses[c->source->result]++; // a scatter's indices may be computed from it
 }
 
 bool pm_formula_compile(pm_arena *arena, const pm_formula_source *source, pm_formula *formula)
