@@ -6,7 +6,6 @@
 #include "base/integers.h"
 #include "base/platform.h"
 #include "cpu/jobs/job.h"
-#include "cpu/jobs/procedure.h"
 
 enum {
     ALIGNMENT = 64,
@@ -30,6 +29,7 @@ typedef struct executable {
     void **buffers;
     const char *placed_in; // the memory that the temporaries' pointers are for
     size_t temporary_bytes, shared_bytes, worker_bytes;
+    size_t serial_bytes; // a serial job's scratch may reach over that of the other workers
 } executable;
 
 static pumice_status hold_buffers(executable *self, const pm_kernel *kernel, const pm_job *job,
@@ -82,7 +82,8 @@ static pumice_status compile_jobs(executable *self, pumice_error *err)
         if (job->shared_bytes > most_bytes || job->worker_bytes > most_bytes / PM_MAX_THREADS)
             return pm_out_of_memory(err);
         self->shared_bytes = larger_aligned(self->shared_bytes, job->shared_bytes);
-        self->worker_bytes = larger_aligned(self->worker_bytes, job->worker_bytes);
+        size_t *bytes = job->serial ? &self->serial_bytes : &self->worker_bytes;
+        *bytes = larger_aligned(*bytes, job->worker_bytes);
     }
     return PUMICE_OK;
 }
@@ -102,8 +103,8 @@ static pumice_status compile(executable *self, pm_program *program, pumice_error
 
     PM_TRY(compile_jobs(self, err));
     pm_cpu_workspace *workspace = self->holdings.workspace;
-    size_t scratch_bytes =
-        self->shared_bytes + self->worker_bytes * pm_pool_threads(workspace->pool);
+    size_t all_workers = self->worker_bytes * pm_pool_threads(workspace->pool);
+    size_t scratch_bytes = self->shared_bytes + pm_larger(all_workers, self->serial_bytes);
     return pm_workspace_reserve(workspace, self->temporary_bytes + scratch_bytes + ALIGNMENT, err);
 }
 

@@ -102,6 +102,30 @@ static void a_large_table_is_used_in_place_at_any_alignment(void **state)
     pm_arena_release(&t.arena);
 }
 
+static size_t bytes_to_run(trial *t, size_t threads)
+{
+    faulty_heap heap = {.fail_at = SIZE_MAX};
+    pumice_allocator allocator = faulty_heap_allocator(&heap);
+    pm_backend *cpu;
+    assert_int_equal(pm_cpu_open(&(pm_cpu_options){&allocator, .threads = threads}, &cpu, NULL),
+                     PUMICE_OK);
+    assert_int_equal(trial_run(t, cpu, PUMICE_PRECISION_FP32, &defaults, false, NULL), PUMICE_OK);
+    cpu->calls->close(cpu);
+    return heap.bytes;
+}
+
+// The best few of a long row need scratch for the whole row, but only one thread works on it.
+static void idle_threads_get_no_scratch(void **state)
+{
+    (void)state;
+    trial t;
+    trial_begin(&t, 0);
+    pm_value scores = random_input(&t, PUMICE_FLOAT32, PM_SHAPE(20000));
+    assert_int_equal(trial_expect(&t, pm_sort(t.b, scores, 0, true, 5)), PUMICE_OK);
+    assert_true(bytes_to_run(&t, 64) < 2 * bytes_to_run(&t, 1));
+    pm_arena_release(&t.arena);
+}
+
 static void an_unknown_instruction_set_is_refused(void **state)
 {
     (void)state;
@@ -120,6 +144,7 @@ int main(void)
         cmocka_unit_test(any_allocation_may_fail),
         cmocka_unit_test(plans_share_their_weights_and_runs_allocate_nothing),
         cmocka_unit_test(a_large_table_is_used_in_place_at_any_alignment),
+        cmocka_unit_test(idle_threads_get_no_scratch),
         cmocka_unit_test(an_unknown_instruction_set_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

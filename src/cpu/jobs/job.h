@@ -22,6 +22,7 @@ typedef struct pm_job {
     size_t shared_bytes, worker_bytes;
     // By step: whether a run needs it, since weights may have been packed. NULL for all.
     const bool *live_steps;
+    bool serial; // it runs as worker 0 alone, so no other needs its scratch
 } pm_job;
 
 typedef struct pm_job_source {
@@ -37,7 +38,7 @@ typedef struct pm_job_source {
 // Leaves `*out` NULL for a kernel that is not of its kind.
 typedef pumice_status pm_job_compiler(const pm_job_source *source, pm_job **out);
 
-pm_job_compiler pm_compile_winograd, pm_compile_product, pm_compile_window;
+pm_job_compiler pm_compile_procedure, pm_compile_winograd, pm_compile_product, pm_compile_window;
 pm_job_compiler pm_compile_nest; // takes every kernel
 
 // A job's program has these buffers after its own. All are the machine's shared scratch.

@@ -243,7 +243,8 @@ pumice_status pm_compile_nest(const pm_job_source *source, pm_job **out)
     };
     if (!pm_formula_compile(source->arena, &steps, &self->formula))
         return pm_out_of_memory(source->err);
-    self->job = (pm_job){run_nest, "blocks", .worker_bytes = self->formula.scratch_bytes};
+    self->job = (pm_job){run_nest, "blocks", .worker_bytes = self->formula.scratch_bytes,
+                         .serial = self->tasks == 1};
     *out = &self->job;
     return PUMICE_OK;
 }

@@ -85,6 +85,11 @@ int64_t pm_panel_width(const pm_packer *packer, int64_t panel)
     return pm_min(packer->panel_columns, pm_padded_columns(packer) - panel * packer->panel_columns);
 }
 
+size_t pm_panel_bytes(const pm_packer *packer)
+{
+    return (size_t)(4 * packer->depth_count * pm_panel_width(packer, 0));
+}
+
 void pm_pack_panel(const pm_packer *packer, void *const *buffers, char *scratch, int64_t group,
                    int64_t panel, float *to)
 {
@@ -246,8 +251,7 @@ static pumice_status arrange_all(const void *context, pm_arena *scratch, void *m
         work.formula_bytes =
             pm_larger(work.formula_bytes, arrangement->packers[i].formula.scratch_bytes);
     if (arrangement->arrange)
-        work.panel_bytes = (size_t)(arrangement->packers[0].depth_count *
-                                    arrangement->packers[0].panel_columns * 4);
+        work.panel_bytes = pm_panel_bytes(&arrangement->packers[0]);
     work.worker_bytes = work.formula_bytes + (size_t)arrangement->packer_count * work.panel_bytes;
     work.memory = memory;
     work.scratch = pm_arena_array(scratch, pm_pool_threads(pool), work.worker_bytes);

@@ -27,6 +27,9 @@ int64_t pm_panel_count(const pm_packer *packer);
 int64_t pm_panel_width(const pm_packer *packer, int64_t panel);
 int64_t pm_padded_columns(const pm_packer *packer);
 
+// Of the widest panel, as pm_pack_panel writes it.
+size_t pm_panel_bytes(const pm_packer *packer);
+
 // Where each group's panels start, if a column takes this much room.
 pm_linear pm_group_offsets(const pm_packer *packer, int64_t column_size);
 

@@ -1,7 +1,7 @@
-#include "cpu/jobs/procedure.h"
-
-#include "base/error.h"
+// The job for a procedure: its parts, spread over the threads.
 #include "ir/procedure.h"
+#include "base/error.h"
+#include "cpu/jobs/job.h"
 
 typedef struct procedure {
     pm_job job;

@@ -193,13 +193,14 @@ static pumice_status plan_second(const pm_job_source *source, product *self)
         self->unit.arrange ? 2 * pm_round_up(self->depth, 2 * PM_BLOCK_WORDS) : 4 * self->depth;
     const bool constant = pm_second_is_constant(source);
     if (constant) {
-        pm_arrangement arrangement = {self->job.variant,
-                                      0,
-                                      1,
-                                      {*packer},
-                                      self->column_bytes,
-                                      rearranges(self) ? arrange_words : NULL,
-                                      self};
+        pm_arrangement arrangement = {
+            .name = self->job.variant,
+            .packer_count = 1,
+            .packers = {*packer},
+            .column_bytes = self->column_bytes,
+            .arrange = rearranges(self) ? arrange_words : NULL,
+            .context = self,
+        };
         PM_TRY(pm_hold_panels(source, &arrangement, &self->panels));
     }
 
@@ -214,7 +215,7 @@ static pumice_status plan_second(const pm_job_source *source, product *self)
         self->job.shared_bytes = (size_t)bytes;
         self->job.worker_bytes = packer->formula.scratch_bytes;
         if (rearranges(self))
-            self->job.worker_bytes += (size_t)(4 * packer->depth_count * packer->panel_columns);
+            self->job.worker_bytes += pm_panel_bytes(packer);
     }
     return PUMICE_OK;
 }

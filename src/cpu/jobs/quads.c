@@ -141,8 +141,15 @@ static void arrange_quads(const pm_arrangement *self, float *const *panels, int6
 static pumice_status try_plan(const pm_job_source *source, const pm_packer *packer,
                               const quad_plan *plan, double allowed, pm_quads *quads)
 {
-    pm_arrangement arrangement = {"extra quads", plan->doubled, 1, {*packer}, 2,
-                                  count_extras,  plan};
+    pm_arrangement arrangement = {
+        .name = "extra quads",
+        .variety = plan->doubled,
+        .packer_count = 1,
+        .packers = {*packer},
+        .column_bytes = 2, // so the narrowest panel, of 4 columns, has room for its count
+        .arrange = count_extras,
+        .context = plan,
+    };
     const char *counts = NULL;
     PM_TRY(pm_hold_panels(source, &arrangement, &counts));
 

@@ -307,8 +307,13 @@ static pumice_status plan(const pm_job_source *source, winograd *self)
     int64_t *offsets = PM_NEW(source->arena, int64_t, (size_t)self->inputs);
     self->zeros = PM_NEW(source->arena, float, (size_t)self->inputs);
     pm_arrangement arrangement = {
-        "winograd",      self->size, 1, .column_bytes = 4 * self->points * self->inputs,
-        arrange_filters, self};
+        .name = "winograd",
+        .variety = self->size,
+        .packer_count = 1,
+        .column_bytes = 4 * self->points * self->inputs,
+        .arrange = arrange_filters,
+        .context = self,
+    };
     if (!offsets || !self->zeros ||
         !pm_packer_compile(source, kernel->steps[kernel->anchor].args[1], arrangement.packers) ||
         !pm_epilogue_compile(source, UINT32_C(1) << self->pixel_loop,
