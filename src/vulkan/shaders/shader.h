@@ -47,8 +47,8 @@ enum {
 int pm_vk_variants(const pm_vk_context *context, const pm_kernel *kernel,
                    pm_vk_variant variants[PM_VK_MAX_VARIANTS]);
 
-// Equal for kernels that have the same variants and shaders, whatever buffers they use. It changes
-// with the templates, so it can key tuning results on disk.
+// Equal for kernels that have the same variants and shaders, whatever buffers they use. It keys
+// tuning results on disk.
 pm_key pm_vk_kernel_key(const pm_vk_context *context, const pm_kernel *kernel);
 
 typedef enum pm_vk_binding_kind {
