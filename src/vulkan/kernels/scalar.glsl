@@ -69,17 +69,39 @@ float erf_of(float x)
     return x2 < 0.02 ? small : with_sign(1.0 - tail * exp(-x2), x);
 }
 
+// The fraction of x / (2 pi), in units of 2^-32, for |x| >= 1. x is an integer times a power of two,
+// so only 64 bits of 1 / (2 pi) matter, and its exponent says which.
+uint phase_of(float x)
+{
+    const uint inverse[] = {0u, 0x28be60dbu, 0x9391054au, 0x7f09d5f4u, 0x7d4d3770u, 0x36d8a566u, 0x4f10e410u};
+    uint first = (magnitude_bits(x) >> 23) - 118, word = first / 32, shift = first % 32;
+    uvec3 words = uvec3(inverse[word], inverse[word + 1], inverse[word + 2]);
+    uvec2 bits = words.xy << shift | words.yz >> 1 >> 31 - shift;
+    uint integer = floatBitsToUint(x) & 0x7fffffu | 0x800000u, high, low;
+    umulExtended(integer, bits.y, high, low);
+    uint phase = integer * bits.x + high;
+    return x < 0.0 ? 0 - phase : phase;
+}
+
 // sin(x + quarters * pi / 2). The built-ins are coarse, and only defined within +-pi.
 float shifted_sine(float x, int quarters)
 {
-    float turns = roundEven(x * 0.63661977);
-    precise float r = fma(turns, -1.5703125, x);
-    r = fma(turns, -4.837512969970703125e-4, r);
-    r = fma(turns, -7.5497899548918822e-8, r);
+    precise float r;
+    int quadrant = quarters;
+    if (abs(x) <= 8192.0) { // the first two products are then exact
+        float turns = roundEven(x * 0.63661977);
+        r = fma(turns, -1.5703125, x);
+        r = fma(turns, -4.837512969970703125e-4, r);
+        r = fma(turns, -7.5497899548918822e-8, r);
+        quadrant += int(turns);
+    } else {
+        uint phase = phase_of(x), turns = phase + (1u << 29) >> 30;
+        r = float(int(phase - (turns << 30))) * (6.2831853 / 4294967296.0);
+        quadrant += int(turns);
+    }
     float r2 = r * r;
     float sine = r * (1.0 + r2 * (-1.0 / 6.0 + r2 * (1.0 / 120.0 + r2 * (-1.0 / 5040.0 + r2 / 362880.0))));
     float cosine = 1.0 + r2 * (-0.5 + r2 * (1.0 / 24.0 + r2 * (-1.0 / 720.0 + r2 / 40320.0)));
-    int quadrant = int(turns - 4.0 * floor(turns * 0.25)) + quarters;
     float value = clamp((quadrant & 1) == 0 ? sine : cosine, -1.0, 1.0);
     return !is_finite(x) ? NAN : (quadrant & 2) == 0 ? value : -value;
 }
@@ -111,8 +133,10 @@ float pow_of(float x, float y)
     } else if (whole && y > 0.0 && y < 64.0) { // exact for small integers
         [[unroll]] for (int bit = 0; bit < 6; bit++, base *= base)
             magnitude *= (int(y) >> bit & 1) == 1 ? base : 1.0;
-    } else {
+    } else if (abs(y) < 64.0) {
         magnitude = exp2(y * log2(base));
+    } else { // y would magnify the built-in's error near 1
+        magnitude = exp(y * log_of(base));
     }
     return whole && floor(y * 0.5) != y * 0.5 ? with_sign(magnitude, x) : magnitude;
 }
