@@ -40,6 +40,7 @@ enum {
     PM_VK_MAX_VARIANTS = 32,
     PM_VK_QUICK_VARIANTS = 8, // quick tuning times this many
     PM_VK_MAX_BINDINGS = 32,
+    PM_VK_MAX_PARAMETERS = 4096,     // the words of the guaranteed range of a uniform buffer
     PM_VK_LONGEST_JOINED_ROW = 1024, // 8 subgroups with 4 steps of 32 each
 };
 
@@ -76,7 +77,7 @@ typedef struct pm_vk_shader {
     // Binding k of set 0. When there are parameters, a uniform buffer holding them follows these.
     int binding_count;
     pm_vk_binding bindings[PM_VK_MAX_BINDINGS];
-    size_t parameter_count; // a multiple of 4, at most 4096
+    size_t parameter_count; // a multiple of 4
     const uint32_t *parameters;
 } pm_vk_shader;
 

@@ -82,7 +82,7 @@ void pm_define_int(pm_writer *w, const char *name, int value)
 
 const char *pm_uint(pm_writer *w, int64_t value, uint32_t loops)
 {
-    if (!(loops & ~w->fixed_loops))
+    if (!(loops & ~w->fixed_loops) || w->parameters.count == PM_VK_MAX_PARAMETERS)
         return pm_say(w, "%" PRIu32 "u", (uint32_t)value);
     size_t at = w->parameters.count;
     w->failed |= !PM_PUSH(w->arena, &w->parameters, (uint32_t)value);

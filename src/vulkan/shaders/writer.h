@@ -47,7 +47,7 @@ void pm_write_define(pm_writer *w, const char *name, const char *value);
 void pm_define_int(pm_writer *w, const char *name, int value);
 
 // A uint expression, modulo 2^32: a literal if the shader is specialised or the loops that it comes
-// from are fixed, and otherwise a parameter.
+// from are fixed, and otherwise a parameter while there is room for one.
 const char *pm_uint(pm_writer *w, int64_t value, uint32_t loops);
 
 // The size of a loop, and whether it may leave a part of a vector over.
