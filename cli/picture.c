@@ -65,11 +65,10 @@ static int orientation_of(file_content jpeg_or_exif)
 static bool read_jpeg(tjhandle decoder, file_content jpeg, cli_picture *out, pumice_error *error)
 {
     int width = 0, height = 0, sampling, colours;
-    if (tjDecompressHeader3(decoder, jpeg.data, jpeg.size, &width, &height, &sampling, &colours))
+    // A file that ends within its tables may leave only a warning, and no size.
+    if (tjDecompressHeader3(decoder, jpeg.data, jpeg.size, &width, &height, &sampling, &colours) ||
+        width == 0)
         return fail(error, "%s", tjGetErrorStr2(decoder));
-    // Some versions of TurboJPEG report a file that ends within its tables as an empty picture.
-    if (width == 0)
-        return fail(error, "it ends before its picture begins");
     if (colours == TJCS_CMYK || colours == TJCS_YCCK)
         return fail(error, "its colours are CMYK: save it as RGB");
     if (!make_picture((extent){width, height}, out, error))
