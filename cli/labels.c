@@ -14,7 +14,8 @@ typedef struct ranked_class {
     size_t index;
 } ranked_class;
 
-// Splits the text in place. Empty lines at the end do not count.
+// Splits the text in place. Empty lines at the end do not count, nor do blank ones past `capacity`:
+// within it, a space can be a class, as in text recognition.
 static size_t split_lines(char *text, const char **lines, size_t capacity)
 {
     size_t count = 0;
@@ -24,7 +25,7 @@ static size_t split_lines(char *text, const char **lines, size_t capacity)
         *end = '\0';
         if (line < capacity)
             lines[line] = text;
-        if (*text)
+        if (text[line < capacity ? 0 : strspn(text, " \t")])
             count = line + 1;
         text = next;
     }

@@ -73,7 +73,7 @@ void print_line(FILE *stream, const char *pattern, ...)
         if (c[0] == 0xc2 && c[1] < 0xa0) // U+0080 to U+009F, which terminals also obey
             c[0] = c[1] = '?';
         else if (*c < ' ' || *c == 0x7f)
-            *c = '?';
+            *c = *c == '\t' ? ' ' : '?';
     }
     fprintf(stream, "%s\n", line);
     free(line);

@@ -23,7 +23,7 @@ void *allocate(size_t count, size_t size);
 // The caller frees the result.
 char *format(const char *pattern, ...) PRINTF_LIKE(1);
 
-// Prints one line, with a '?' for each control character.
+// Prints one line, with a space for each tab and a '?' for each other control character.
 void print_line(FILE *stream, const char *pattern, ...) PRINTF_LIKE(2);
 
 // A JSON string, even of bytes that are not UTF-8; null for NULL.

@@ -128,6 +128,7 @@ def classify(tmp_path):
         "cat\ndog\ncafé au lait",
         "\ufeffcat\r\ndog\r\ncafé au lait\r\n\r\n",
         "cat\rdog\rcafé au lait\r",
+        "cat\ndog\ncafé\tau lait\n \t\n",
     ],
 )
 def test_labels_as_people_save_them(command, classify, text):
@@ -138,6 +139,11 @@ def test_labels_as_people_save_them(command, classify, text):
         ["0.2500", "0", "cat"],
     ]
     assert [line.split()[0] for line in lines[2:]] == ["device:", "time:"]
+
+
+def test_a_space_can_be_the_last_class(command, classify):
+    classify[-1].write_text("a\nb\n \n")
+    assert command(*classify).stdout.splitlines()[0] == "    0.6250     2   "
 
 
 def test_labels_that_do_not_fit(command, classify):
