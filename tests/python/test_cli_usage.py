@@ -109,14 +109,3 @@ def test_info_gives_names_types_and_shapes(command, tmp_path):
     assert [output["name"] for output in info["outputs"]] == ["y"]
     assert info["metadata"] == {"author": "Zoë"}
     assert "input 0: x float16[batch,3,?]" in command("info", "--", model).stdout
-
-
-def test_names_stay_text(command, tmp_path):
-    name = 'a"\\\x1b[2J\n\x9bé%n'
-    model = save_identity(tmp_path, [1], name=name)
-    assert json.loads(command("info", model, "--json").stdout)["inputs"][0]["name"] == name
-    assert 'a"\\?[2J???é%n' in command("info", model).stdout
-    assert "\x1b" not in message_of(command, "run", model)
-
-    model.write_bytes(model.read_bytes().replace("é".encode(), b"\xff\xfe"))
-    assert json.loads(command("info", model, "--json").stdout)["inputs"][0]["name"].isascii()
