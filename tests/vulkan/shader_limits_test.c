@@ -17,7 +17,7 @@ static const int64_t side = 1 << 16;
 static pm_program schedule(trial *t, pm_value output)
 {
     const pm_target target = {.vector_length = 8, .max_buffers = 16};
-    pm_program program;
+    pm_program program = {0};
     if (t->b->status || pm_schedule(&t->arena, &t->b->graph, t->inputs, t->input_count, &output, 1,
                                     &target, &program, &t->err))
         fail_msg("%s", t->err.message);
@@ -52,6 +52,14 @@ static pm_value long_sort(trial *t)
     return pm_sort(t->b, rows, 1, false, 1);
 }
 
+static pm_value long_scatter(trial *t)
+{
+    pm_value base = floats(t, PM_SHAPE(2)), updates = floats(t, PM_SHAPE(32769));
+    pm_value indices = input_of(t, PUMICE_INT32, PM_SHAPE(32769), NULL);
+    return pm_scatter(t->b, PM_OP_MUL, base, updates, &indices, 1,
+                      &(pm_indexing){{PM_BY_INDEX(0)}});
+}
+
 static pm_value large_tensor(trial *t)
 {
     return pm_unary(t->b, PM_OP_NEG, floats(t, PM_SHAPE(side, 513)));
@@ -72,6 +80,7 @@ static void a_refusal_names_its_cause(void **state)
         {many_reductions, "none"},
         {long_reduction, "an index needs more than 31 bits"},
         {long_sort, "an index needs more than 31 bits"},
+        {long_scatter, "it combines more than 32768 elements in order"},
         {large_tensor, "a tensor is larger than the device's buffer range"},
         {doubles, "float64 runs on the CPU"},
     };
@@ -79,8 +88,9 @@ static void a_refusal_names_its_cause(void **state)
         trial t;
         trial_begin(&t, 0);
         pm_program program = schedule(&t, cases[i].build(&t));
-        assert_int_equal(program.kernel_count, 1);
-        const char *reason = pm_vk_refusal(&caps, &program, program.kernels);
+        const char *reason = NULL;
+        for (int k = 0; k < program.kernel_count && !reason; k++)
+            reason = pm_vk_refusal(&caps, &program, &program.kernels[k]);
         assert_string_equal(reason ? reason : "none", cases[i].reason);
         pm_arena_release(&t.arena);
     }
