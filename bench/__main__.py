@@ -8,13 +8,12 @@ from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from bench.command import Command
+from bench.command import PROGRAM, Command
 from bench.contest import Contest, Settings
 from bench.report import Report
 from bench.rows import MODES, ROWS
 from bench.timing import Durations
-
-_BUILD = Path(__file__).parent.parent / "build"
+from bench.workload import BUILD, EXPORTS
 
 
 def _selection(names: Sequence[str]) -> Callable[[str], list[str]]:
@@ -53,10 +52,10 @@ def _parser() -> argparse.ArgumentParser:
     add("--warmup", type=float, default=0.3, help="seconds of runs before each timing")
     add("--seconds", type=float, default=0.5, help="seconds of timed runs")
     add("--timeout", type=float, default=600, help="seconds after which any one step fails")
-    add("--command", type=Path, default=_BUILD / "pumice", help="the program to time")
-    add("--models", type=Path, default=_BUILD / "bench/models", help="exports, which are reused")
-    add("--cache", type=Path, default=_BUILD / "bench/cache", help="pumice's caches")
-    add("--json", type=Path, default=_BUILD / "bench/results.json", help="every result")
+    add("--command", type=Path, default=PROGRAM, help="the program to time")
+    add("--models", type=Path, default=EXPORTS, help="exports, which are reused")
+    add("--cache", type=Path, default=BUILD / "bench/cache", help="pumice's caches")
+    add("--json", type=Path, default=BUILD / "bench/results.json", help="every result")
     return parser
 
 

@@ -13,7 +13,9 @@ import numpy as np
 
 from bench.rows import Mode, Row
 from bench.timing import Durations, Measurement
-from bench.workload import Workload
+from bench.workload import BUILD, Workload
+
+PROGRAM = BUILD / "pumice"
 
 
 class CommandError(Exception):

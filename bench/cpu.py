@@ -29,10 +29,11 @@ from bench.cpu_cases import (
     default_names,
     make_case,
 )
-from bench.cpu_engines import ENGINES, Case, convert_for_mnn, open_onnxruntime
+from bench.cpu_engines import ENGINES, Case, open_onnxruntime
+from bench.rows import TOLERANCES
 from bench.timing import PEER_TOLERANCE
 from bench.worker import Worker, WorkerError
-from bench.workload import Array, WrongOutputError, relative_error
+from bench.workload import EXPORTS, Array, check_outputs, convert_to_mnn
 
 _ROOT = Path(__file__).resolve().parent.parent
 _TIMEOUT = 900
@@ -63,7 +64,7 @@ def _tolerance(case: Case, engine: str) -> float:
     if engine != "pumice" or _is_quantised(case.name):
         return PEER_TOLERANCE
     halves = any(array.dtype == np.float16 for array in case.inputs.values())
-    return 3e-2 if halves else 1e-3
+    return TOLERANCES["fp16" if halves else "fp32"]
 
 
 def _megabytes(field: str) -> float:
@@ -77,9 +78,7 @@ def _serve(name: str, case: Case, threads: int, expected: list[Array]) -> Callab
     engine = ENGINES[name](case, threads)
     outputs = engine.outputs()
     result = Result((time.perf_counter() - start) * 1e3, _megabytes("VmHWM") - resident)
-    error = float(np.max([relative_error(*pair) for pair in zip(outputs, expected, strict=True)]))
-    if not error <= _tolerance(case, name):
-        raise WrongOutputError(f"the output is off by {error:.3g}")
+    check_outputs(outputs, expected, _tolerance(case, name))
     # One thread's own clock leaves out the time that other processes take from it.
     clock = time.thread_time if threads == 1 else time.perf_counter
 
@@ -115,13 +114,13 @@ def _contest(case: Case, options: argparse.Namespace) -> dict[int, dict[str, Res
     for name in options.engines:
         try:
             if name == "mnn":
-                _elsewhere(partial(convert_for_mnn, case))
+                convert_to_mnn(case.model, case.converted)
             for threads in options.threads:
                 worker = Worker(partial(_serve, name, case, threads, expected), _TIMEOUT)
                 worker.ask(0)
                 workers[threads, name] = worker
                 time.sleep(_PAUSE)
-        except WorkerError as error:
+        except (WorkerError, OSError) as error:
             print(f"{case.name}: {name} is left out: {error}", file=sys.stderr)
     results: dict[int, dict[str, Result]] = {threads: {} for threads in options.threads}
     turn = options.seconds / options.rounds * (2 if case.name in LARGE else 1)
@@ -241,12 +240,7 @@ def _parse_options() -> argparse.Namespace:
     add("--peers", nargs="*", default=list(ENGINES)[1:], choices=list(ENGINES)[1:])
     add("--seconds", type=float, default=1.0, help="for each engine and row; twice for the large")
     add("--rounds", type=int, default=10)
-    add(
-        "--models",
-        type=Path,
-        default=_ROOT / "build/bench/models",
-        help="exports, which are reused",
-    )
+    add("--models", type=Path, default=EXPORTS, help="exports, which are reused")
     add(
         "--shared",
         type=Path,

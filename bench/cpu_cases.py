@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
+from bench import minilm
 from bench.cpu_engines import Case
 from bench.workload import Array, Workload, with_test_data
 
@@ -14,22 +15,12 @@ LOADED = ["resnet50", "bert"]
 """Those whose loading is measured apart."""
 FLOAT_VERSIONS = {"mobilenet-v2-int8": "mobilenet_v2", "minilm-int8": "minilm"}
 PRODUCT_SIZE = 1024
-_MINILM_FILES = {"minilm": "model.onnx", "minilm-int8": "model_quantized.onnx"}
 _TOKENS = 128
 
 
 def default_names(shared: Path) -> list[str]:
     small = sorted(file.parent.name for file in shared.glob("*/model.onnx"))
     return [*LARGE, "minilm-int8", *small, "product-1024"]
-
-
-def _minilm(name: str) -> tuple[Path, dict[str, Array]]:
-    from huggingface_hub import hf_hub_download
-
-    path = hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{_MINILM_FILES[name]}")
-    tokens = np.random.default_rng(0).integers(1000, 20000, (1, _TOKENS))
-    mask, kinds = np.ones_like(tokens), np.zeros_like(tokens)
-    return Path(path), {"input_ids": tokens, "attention_mask": mask, "token_type_ids": kinds}
 
 
 def _product(path: Path) -> tuple[Path, dict[str, Array]]:
@@ -54,8 +45,8 @@ def _exported(name: str, workload: Workload) -> tuple[Path, dict[str, Array]]:
 
 def make_case(name: str, models: Path, shared: Path) -> Case:
     """Exports and conversions are kept under `models`."""
-    if name in _MINILM_FILES:
-        model, inputs = _minilm(name)
+    if name in minilm.FILES:
+        model, inputs = minilm.download(name), minilm.random_sentence(_TOKENS)
     elif name == "product-1024":
         model, inputs = _product(models / name / "model.onnx")
     elif (shared / name).is_dir():

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import _tools  # MNN's converter; the mnnconvert command around it reports each use to a server
 import MNN
 import numpy as np
 import onnxruntime
@@ -63,20 +62,6 @@ def open_onnxruntime(case: Case, threads: int, *, optimised: bool = True) -> Eng
     )
 
 
-def _silence() -> None:
-    """MNN talks on the standard output."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-
-
-def convert_for_mnn(case: Case) -> None:
-    if case.converted.exists():
-        return
-    _silence()
-    case.converted.parent.mkdir(parents=True, exist_ok=True)
-    files = ["--modelFile", str(case.model), "--MNNModel", str(case.converted)]
-    _tools.mnnconvert(["mnnconvert", "-f", "ONNX", *files])
-
-
 def _mnn_variable(array: Array) -> object:
     kinds = {"f": (np.float32, MNN.expr.float), "u": (np.uint8, MNN.expr.uint8)}
     dtype, mnn_type = kinds.get(array.dtype.kind, (np.int32, MNN.expr.int))
@@ -84,7 +69,7 @@ def _mnn_variable(array: Array) -> object:
 
 
 def open_mnn(case: Case, threads: int) -> Engine:
-    _silence()
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # MNN talks on the standard output
     runtime = MNN.nn.create_runtime_manager(({"backend": 0, "numThread": threads},))
     module = MNN.nn.load_module_from_file(
         str(case.converted),

@@ -6,6 +6,7 @@ Alone: python -m bench.export FOLDER NAME...
 import sys
 import warnings
 from pathlib import Path
+from typing import BinaryIO
 
 import onnxruntime
 import torch
@@ -21,7 +22,8 @@ def write_onnx(
     inputs: dict[str, torch.Tensor],
     outputs: list[str],
     open_axes: dict[str, dict[int, str]],
-    file: Path,
+    file: Path | BinaryIO,
+    **options: object,
 ) -> None:
     """Exports by tracing, which is several times as fast as the default exporter."""
     torch.backends.mha.set_fastpath_enabled(False)  # it has no ONNX form
@@ -36,6 +38,7 @@ def write_onnx(
             dynamic_axes=open_axes,
             opset_version=OPSET,
             dynamo=False,
+            **options,
         )
 
 

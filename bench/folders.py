@@ -13,7 +13,7 @@ from pathlib import Path
 
 import onnxruntime
 
-from bench.command import CommandError, call
+from bench.command import PROGRAM, CommandError, call
 from bench.timing import Durations, measure
 from bench.workload import with_test_data
 
@@ -39,7 +39,7 @@ def main() -> int:
     parser.add_argument("folders", type=Path, nargs="+")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--precision", default="fp16")
-    parser.add_argument("--command", type=Path, default=Path("build/pumice"))
+    parser.add_argument("--command", type=Path, default=PROGRAM, help="the program to time")
     arguments = parser.parse_args()
     options = [f"--device={arguments.device}", f"--precision={arguments.precision}", "--cache="]
 

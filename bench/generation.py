@@ -14,7 +14,7 @@ from bench.command import Command
 from bench.decoder import export_decoder, generate
 from bench.rows import Mode
 from bench.timing import Measurement
-from bench.workload import Workload, WrongOutputError, relative_error
+from bench.workload import Workload, check_outputs
 
 _PROMPT = range(1000, 1008)
 _CHECKED_TOKENS = 8
@@ -56,15 +56,13 @@ def measure(command: Command, workload: Workload, mode: Mode) -> Measurement:
     caches = [{name: pumice.Tensor(device) for name in names} for _ in range(2)]
     steps = generate(session, _PROMPT, caches)
 
-    errors = []
-    for expected in np.load(workload.folder / "logits.npy"):
+    reference, checked = np.load(workload.folder / "logits.npy"), []
+    for expected in reference:
         token, logits = next(steps)
-        errors.append(relative_error(logits, expected))
+        checked.append(logits)
         if token != expected.argmax():
             break  # a near tie, or the error will show; either way the texts part here
-    error = float(np.max(errors))
-    if not error <= mode.tolerance:
-        raise WrongOutputError(f"the logits are off by {error:.3g}, over {mode.tolerance:g}")
+    error = check_outputs(checked, reference[: len(checked)], mode.tolerance)
 
     before = counters(device)
     ends = [time.perf_counter(), *(time.perf_counter() for _ in islice(steps, _TIMED_TOKENS))]
@@ -75,6 +73,6 @@ def measure(command: Command, workload: Workload, mode: Mode) -> Measurement:
         "tokens_per_second": 1e3 / times.mean(),
         "planning_ms_per_token": planning_ms / _TIMED_TOKENS,
         "shaders_compiled": after.shaders_compiled - before.shaders_compiled,
-        "tokens_checked": len(errors),
+        "tokens_checked": len(checked),
     }
     return Measurement(session.device_info.name, np.median(times), times.min(), error, details)

@@ -11,24 +11,21 @@ from typing import Literal
 
 import numpy as np
 import pumice
-from huggingface_hub import hf_hub_download
 from pumice.diagnostics import Counters, counters
+
+from bench import minilm
 
 LENGTHS = range(4, 204)
 WARM_UP = 5
-VOCABULARY = 30522
 
 
-def sweep(device_id: str, precision: Literal["fp32", "fp16"] = "fp32") -> list[Counters]:
+def sweep(device_id: str, precision: Literal["fp32", "fp16"]) -> list[Counters]:
     """The counters after each length. Nothing comes from the cache on disk."""
     device = pumice.Device(device_id, cache="")
-    path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
-    session = pumice.InferenceSession(path, device=device, precision=precision)
+    session = pumice.InferenceSession(minilm.download("minilm"), device=device, precision=precision)
     history = []
     for length in random.Random(0).sample(LENGTHS, len(LENGTHS)):
-        tokens = np.random.default_rng(length).integers(0, VOCABULARY, (1, length))
-        mask, kinds = np.ones_like(tokens), np.zeros_like(tokens)
-        session.run(None, {"input_ids": tokens, "attention_mask": mask, "token_type_ids": kinds})
+        session.run(None, minilm.random_sentence(length))
         history.append(counters(device))
     return history
 

@@ -17,7 +17,7 @@ import onnx
 import onnxruntime
 import pumice
 
-from bench.command import call
+from bench.command import PROGRAM, call
 from bench.timing import Durations, measure
 
 # The elements of each input, and how many inputs and outputs there are.
@@ -58,7 +58,7 @@ def microseconds(model: Path, program: Path, device: str) -> tuple[float, float,
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--pumice", type=Path, default=Path("build/pumice"), help="the command")
+    parser.add_argument("--command", type=Path, default=PROGRAM, help="the program to time")
     arguments = parser.parse_args()
 
     print("elements inputs outputs    C, us  Python, us  added, us  ONNX Runtime, us")
@@ -66,7 +66,7 @@ def main() -> None:
         for size, inputs, outputs in CASES:
             model = Path(folder, f"{size}-{inputs}-{outputs}.onnx")
             write_model(size, inputs, outputs, model)
-            c, python, peer = microseconds(model, arguments.pumice, arguments.device)
+            c, python, peer = microseconds(model, arguments.command, arguments.device)
             times = f"{c:8.1f} {python:11.1f} {python - c:10.1f} {peer:17.1f}"
             print(f"{size:8} {inputs:6} {outputs:7} {times}")
 

@@ -58,6 +58,10 @@ ROWS = (
 )
 
 
+# pumice's largest error over the reference's largest magnitude, at most.
+TOLERANCES = {"fp16": 3e-2, "fp32": 1e-3}
+
+
 @dataclass(frozen=True)
 class Mode:
     """One way to run pumice."""
@@ -75,7 +79,7 @@ class Mode:
 
     @property
     def tolerance(self) -> float:
-        return 3e-2 if self.precision == "fp16" else 1e-3
+        return TOLERANCES[self.precision]
 
 
 MODES = (

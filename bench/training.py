@@ -6,7 +6,6 @@ device, and wait for the loss. TF32 is off. The first step's loss and updates mu
 
 import argparse
 import io
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -17,7 +16,7 @@ import torch
 import torchvision
 from pumice.diagnostics import Dispatch, profile_step
 
-from bench.export import OPSET
+from bench.export import write_onnx
 from bench.networks import random_images
 from bench.timing import Durations, measure
 from bench.workload import WrongOutputError
@@ -32,20 +31,16 @@ def export_for_training(module: torch.nn.Module, sample: torch.Tensor) -> bytes:
     """Keeps every parameter under its own name, and leaves the module's statistics as they were."""
     state = {name: value.clone() for name, value in module.state_dict().items()}
     file = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        torch.onnx.export(
-            module,
-            (sample,),
-            file,
-            input_names=["input"],
-            dynamic_axes={"input": {0: "batch"}},
-            opset_version=OPSET,
-            training=torch.onnx.TrainingMode.PRESERVE,
-            do_constant_folding=False,
-            keep_initializers_as_inputs=True,
-            dynamo=False,
-        )
+    write_onnx(
+        module,
+        {"input": sample},
+        [],
+        {"input": {0: "batch"}},
+        file,
+        training=torch.onnx.TrainingMode.PRESERVE,
+        do_constant_folding=False,
+        keep_initializers_as_inputs=True,
+    )
     module.load_state_dict(state)
     return file.getvalue()
 

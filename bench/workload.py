@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,9 @@ from onnx import numpy_helper
 
 Array = NDArray[Any]
 
+BUILD = Path(__file__).resolve().parent.parent / "build"
+EXPORTS = BUILD / "bench/models"
+
 
 class WrongOutputError(Exception):
     """An engine's result is too far from the reference."""
@@ -23,6 +26,26 @@ def relative_error(actual: Array, expected: Array) -> float:
     """The largest difference over the largest expected magnitude; NaN if `actual` has one."""
     difference = np.subtract(actual.reshape(expected.shape), expected, dtype=np.float32)
     return float(np.abs(difference).max() / np.abs(expected).max())
+
+
+def check_outputs(outputs: Iterable[Array], expected: Iterable[Array], tolerance: float) -> float:
+    """Returns the largest relative error of these outputs, which must be within tolerance."""
+    error = float(np.max([relative_error(*pair) for pair in zip(outputs, expected, strict=True)]))
+    if not error <= tolerance:
+        raise WrongOutputError(f"the output is off by {error:.3g}, over {tolerance:g}")
+    return error
+
+
+def convert_to_mnn(model: Path, file: Path) -> Path:
+    """Writes `file` unless it exists. The mnnconvert command would report its use to a server."""
+    if not file.exists():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        call = [sys.executable, "-c", "import _tools, sys; _tools.mnnconvert(sys.argv)"]
+        call += ["-f", "ONNX", "--modelFile", str(model), "--MNNModel", str(file)]
+        done = subprocess.run(call, capture_output=True, text=True, check=False)
+        if not file.exists():
+            raise OSError(f"MNN did not convert it: {(done.stdout + done.stderr)[-300:]}")
+    return file
 
 
 def with_test_data(folder: Path) -> tuple[Path, dict[str, Array]]:
@@ -50,15 +73,8 @@ class Workload:
         return self.folder / "model.onnx"
 
     def converted(self) -> Path:
-        """The model in MNN's format. The mnnconvert command would report its use to a server."""
-        file = self.folder / "model.mnn"
-        if not file.exists():
-            call = [sys.executable, "-c", "import _tools, sys; _tools.mnnconvert(sys.argv)"]
-            call += ["-f", "ONNX", "--modelFile", str(self.model), "--MNNModel", str(file)]
-            done = subprocess.run(call, capture_output=True, text=True, check=False)
-            if not file.exists():
-                raise OSError(f"MNN did not convert it: {(done.stdout + done.stderr)[-300:]}")
-        return file
+        """The model in MNN's format."""
+        return convert_to_mnn(self.model, self.folder / "model.mnn")
 
     def exists(self) -> bool:
         return (self.folder / "outputs.npz").exists()
@@ -89,12 +105,7 @@ class Workload:
         return batch * sum(array.nbytes for array in arrays)
 
     def check(self, outputs: Sequence[Array], batch: int, tolerance: float) -> float:
-        """Returns the largest relative error of these outputs, which must be within tolerance."""
-        expected = self._draw("outputs.npz", batch).values()
-        error = float(np.max([relative_error(*p) for p in zip(outputs, expected, strict=True)]))
-        if not error <= tolerance:
-            raise WrongOutputError(f"the output is off by {error:.3g}, over {tolerance:g}")
-        return error
+        return check_outputs(outputs, self._draw("outputs.npz", batch).values(), tolerance)
 
     def _draw(self, file: str, batch: int) -> dict[str, Array]:
         with np.load(self.folder / file) as archive:
