@@ -34,6 +34,11 @@ const pm_given_derivative *pm_derivative_of(const pm_builder *b, pm_value value)
     return pm_table_get(&b->derivatives, value->key);
 }
 
+bool pm_is_singled_out(const pm_builder *b, pm_value map)
+{
+    return map->axes != 0 || pm_derivative_of(b, map);
+}
+
 static bool same_bytes(const void *a, const void *b, size_t bytes)
 {
     return bytes == 0 || memcmp(a, b, bytes) == 0;

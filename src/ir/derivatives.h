@@ -58,4 +58,7 @@ typedef struct pm_given_derivative {
 // NULL if the value has only its primitive's rule.
 const pm_given_derivative *pm_derivative_of(const pm_builder *b, pm_value value);
 
+// Whether a gradient tells this map from an equal one, as it does a variable or a rule's output.
+bool pm_is_singled_out(const pm_builder *b, pm_value map);
+
 #endif

@@ -145,6 +145,23 @@ static void corners_and_dead_branches(void **state)
     pm_arena_release(&t.arena);
 }
 
+// y = sum(w[o][k] * x[o + k]), so dy/dx[s] is the sum of the w with o + k = s. Each w is in one.
+static void a_variable_in_the_shape_of_a_window_keeps_its_second_gradient(void **state)
+{
+    (void)state;
+    trial t;
+    trial_begin(&t, 0);
+    pm_builder *b = t.b;
+    pm_value x = random_input(&t, PUMICE_FLOAT32, PM_SHAPE(3)), by_x, by_w;
+    pm_value w = pm_variable(b, random_input(&t, PUMICE_FLOAT32, PM_SHAPE(2, 2)));
+    pm_value windows = pm_apply_view(b, x, &w->shape, &(pm_view){.step = {{1, 1}}});
+    pm_differentiate(b, pm_mul(b, windows, w), NULL, &x, 1, &by_x);
+    pm_differentiate(b, by_x, NULL, &w, 1, &by_w);
+    assert_ok(&t, trial_expect(&t, by_w));
+    assert_memory_equal(t.want.data, ((const float[]){1, 1, 1, 1}), 4 * sizeof(float));
+    pm_arena_release(&t.arena);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -152,6 +169,7 @@ int main(void)
         cmocka_unit_test(the_cpu_agrees),
         cmocka_unit_test(windows_need_no_scatter_and_no_unfolding),
         cmocka_unit_test(corners_and_dead_branches),
+        cmocka_unit_test(a_variable_in_the_shape_of_a_window_keeps_its_second_gradient),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 // The gradient of a view's source: for each element, the sum over those that read it.
 #include "base/integers.h"
 #include "ir/define.h"
+#include "ir/derivatives.h"
 #include "ir/gradient/inverse.h"
 #include "ir/gradient/rules.h"
 
@@ -49,7 +50,7 @@ static pm_value read_back(pm_builder *b, const pm_inverse *inverse, pm_value x, 
 // rebuilt from its sources. What it gives where the loops stray is unspecified.
 static pm_value rebuild(pm_builder *b, const pm_inverse *inverse, pm_value x, int *budget)
 {
-    if (x->kind != PM_MAP || x->op == PM_OP_BITCAST || *budget == 0)
+    if (x->kind != PM_MAP || x->op == PM_OP_BITCAST || pm_is_singled_out(b, x) || *budget == 0)
         return read_back(b, inverse, x, moving_axes(x));
     --*budget;
     pm_value sources[3] = {0};
