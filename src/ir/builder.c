@@ -1,6 +1,5 @@
 // The builder's core: failures, shapes, sharing equal values, and the leaves of a graph.
 #include <assert.h>
-#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -118,15 +117,13 @@ void pm_append_dim(pm_builder *b, pm_shape *shape, int64_t size)
 
 bool pm_check_shape(pm_builder *b, const pm_shape *shape)
 {
-    // Sizes of 0 are left out of the product, so that no part of a shape overflows either.
-    double count = 1;
+    bool too_long = false;
     for (int axis = 0; axis < shape->rank; axis++) {
-        int64_t size = shape->dims[axis];
-        if (size < 0)
+        if (shape->dims[axis] < 0)
             pm_invalid(b, "shape %s has a negative size", pm_shape_text(shape).text);
-        count *= size > INT32_MAX ? INFINITY : (double)pm_max(size, 1);
+        too_long |= shape->dims[axis] > INT32_MAX;
     }
-    if (count > 0x1p56)
+    if (too_long || pm_shape_count(shape) < 0)
         pm_refuse(b, PUMICE_LIMIT_EXCEEDED, "shape %s is too large", pm_shape_text(shape).text);
     return !pm_failed(b);
 }

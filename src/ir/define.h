@@ -1,4 +1,4 @@
-// What the builder's own files share. Lowerings use builder.h.
+// What the builder's own files share with each other and the passes. Lowerings use builder.h.
 #ifndef PUMICE_IR_DEFINE_H
 #define PUMICE_IR_DEFINE_H
 
@@ -17,6 +17,11 @@ pm_value pm_reshape_constant(pm_builder *b, pm_value constant, const pm_shape *s
 
 // Whether x is plainly the same all along this axis, or lacks it, as a negative one says.
 bool pm_repeats_along(pm_value x, int axis);
+
+// Whether the view can be followed from coordinates up to `farthest`, on each of its `rank` axes,
+// without overflow: the source's coordinates then fit an int32, and its addresses 61 bits.
+bool pm_view_stays_near(const pm_view *view, int rank, const int64_t *farthest,
+                        const pm_shape *source);
 
 // `value` in every element.
 pm_value pm_splat(pm_builder *b, pumice_type type, const pm_shape *shape, pm_scalar value);

@@ -1,10 +1,12 @@
 // Views and reshapes, and the rules that keep their chains short.
 #include <math.h>
 
+#include "base/integers.h"
 #include "ir/define.h"
 
 enum {
     SEARCHED_PARTS = 64, // of a concatenation, so that slicing a long one stays linear
+    MOST_MERGES = 64,    // for one view, likewise
 };
 
 // A view being simplified.
@@ -44,18 +46,28 @@ bool pm_view_is_padded(pm_value view)
     return is_padded(view->view, &view->shape, &view->sources[0]->shape);
 }
 
-// Coordinates fit an int32, so composing two views cannot overflow.
-static bool within_limits(const view_draft *draft)
+bool pm_view_stays_near(const pm_view *view, int rank, const int64_t *farthest,
+                        const pm_shape *source)
 {
-    for (int from = 0; from < pm_rank(draft->source); from++) {
-        double distance = fabs((double)draft->view.offset[from]);
-        for (int axis = 0; axis < draft->shape.rank; axis++)
-            distance +=
-                fabs((double)draft->view.step[from][axis]) * (double)(draft->shape.dims[axis] - 1);
+    double elements = 1, share = 0; // of the source's length, by which an address may move
+    for (int from = 0; from < source->rank; from++) {
+        double distance = fabs((double)view->offset[from]);
+        for (int axis = 0; axis < rank; axis++)
+            distance += fabs((double)view->step[from][axis]) * (double)farthest[axis];
         if (distance > INT32_MAX)
             return false;
+        elements *= (double)source->dims[from];
+        share += distance / (double)pm_max(source->dims[from], 1);
     }
-    return true;
+    return share * elements <= 0x1p60;
+}
+
+static bool within_limits(const view_draft *draft)
+{
+    int64_t last[PM_MAX_RANK];
+    for (int axis = 0; axis < draft->shape.rank; axis++)
+        last[axis] = draft->shape.dims[axis] - 1;
+    return pm_view_stays_near(&draft->view, draft->shape.rank, last, &draft->source->shape);
 }
 
 // Whether the view gives all its source's elements in their own order.
@@ -233,8 +245,9 @@ pm_value pm_apply_view(pm_builder *b, pm_value x, const pm_shape *shape, const p
 
     pm_scalar number = view->fill;
     bool uniform = pm_count(x) == 0;
-    while (!uniform && (merge_views(&draft) || enter_part(&draft)))
-        continue;
+    for (int merges = 0; !uniform && merges < MOST_MERGES; merges++)
+        if (!merge_views(&draft) && !enter_part(&draft))
+            break;
     if (uniform || reads_one_number(&draft, &number))
         draft = (view_draft){.source = pm_literal(b, x->type, number), .shape = *shape};
     return pm_failed(b) ? pm_stand_in() : define_view(b, &draft);

@@ -215,7 +215,7 @@ pm_value pm_convolve_transposed(pm_builder *b, pm_value x, pm_value weights, int
 
     // With both a batch and groups, the products could need one axis too many.
     pm_value *items = PM_BUILDER_NEW(b, pm_value, batch);
-    for (size_t n = 0; items && n < batch; n++)
+    for (size_t n = 0; items && n < batch && !pm_failed(b); n++)
         items[n] = convolve_by_phases(b, pm_slice(b, x, 0, (int64_t)n, 1), weights, groups, window);
-    return items ? pm_concat(b, items, batch, 0) : pm_stand_in();
+    return pm_failed(b) ? pm_stand_in() : pm_concat(b, items, batch, 0);
 }

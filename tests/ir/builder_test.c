@@ -143,6 +143,22 @@ static void the_first_failure_is_kept(void **state)
     assert_string_equal(b->err->message, "shapes [2] and [3] do not broadcast");
 }
 
+// The count is 2^56 + 4, which a double rounds down to the limit.
+static void a_shape_just_past_the_limit_is_refused(void **state)
+{
+    pm_builder *b = *state;
+    input(b, PM_SHAPE(1048580, 246241, 279073));
+    assert_int_equal(b->status, PUMICE_LIMIT_EXCEEDED);
+}
+
+// Its coordinates fit, but its addresses would not.
+static void a_view_far_outside_a_large_tensor_is_refused(void **state)
+{
+    pm_builder *b = *state;
+    pm_strided_slice(b, input(b, PM_SHAPE(2, 1 << 20, 1 << 20)), 0, 0, 2, 1 << 30);
+    assert_int_equal(b->status, PUMICE_LIMIT_EXCEEDED);
+}
+
 static pumice_status read_three(pm_builder *b, pm_value value, pm_array *result)
 {
     static const float three = 3;
@@ -206,6 +222,8 @@ int main(void)
         WITH_BUILDER(a_float16_literal_keeps_single_precision),
         WITH_BUILDER(no_value_is_computed_from_an_empty_one),
         WITH_BUILDER(the_first_failure_is_kept),
+        WITH_BUILDER(a_shape_just_past_the_limit_is_refused),
+        WITH_BUILDER(a_view_far_outside_a_large_tensor_is_refused),
         WITH_BUILDER(only_what_depends_on_inputs_is_asked_for_and_once),
         WITH_BUILDER(a_deep_graph_needs_no_deep_stack),
         cmocka_unit_test(any_allocation_may_fail),
