@@ -1,9 +1,11 @@
-// Collects the live values, with the two rewrites that need to know them: a long reduction is cut
-// into partial results and their total, and a concatenation builds on one that it extends.
+// Collects the live values, with the rewrites that need to know them: a long reduction is cut into
+// partial results and their total, a concatenation builds on one that it extends, and a long chain
+// of constants is computed in pieces.
 #include <string.h>
 
 #include "base/error.h"
 #include "base/integers.h"
+#include "ir/evaluate.h"
 #include "passes/draft.h"
 
 enum {
@@ -12,12 +14,16 @@ enum {
     LEAST_WORK = 4 << 20,
     RESULTS_TO_FILL = 2 * 128 * 64,
     SHORTEST_PART = 1024,
+
+    LONGEST_CHAIN = 64,
+    LARGEST_LINK = 4096, // elements
 };
 
 typedef struct rewriter {
     pm_work *work;
     int next_id;
     pm_value *concats; // by value: the latest concatenation that starts with it
+    int *chains;       // by value: the longest run of small constants that it is computed by
     bool failed;
 } rewriter;
 
@@ -55,9 +61,10 @@ static pm_value cut(rewriter *r, pm_value source, int axis, int64_t parts, pm_sc
     view->fill = fill;
     value->kind = PM_VIEW;
     value->view = view;
+    value->data = NULL;
     value->shape.dims[axis] = piece;
     value->shape.dims[value->shape.rank++] = parts;
-    value->key = pm_hash(source->key, view, sizeof *view);
+    value->key = pm_hash(pm_hash(source->key, view, sizeof *view), &parts, sizeof parts);
     return value;
 }
 
@@ -173,12 +180,57 @@ static pm_value rewrite(rewriter *r, pm_value value, const pm_value *replaced)
                      : derive(r, value, value->id, sources, value->source_count);
 }
 
+// A copy of `like` that is a PM_CONSTANT.
+static pm_definition *derive_constant(rewriter *r, pm_value like, int id, const pm_array *array)
+{
+    pm_definition *constant = derive(r, like, id, NULL, 0);
+    if (constant) {
+        constant->kind = PM_CONSTANT;
+        constant->type = array->type;
+        constant->data = array->data;
+        constant->view = NULL;
+    }
+    return constant;
+}
+
+// Each constant that a kernel reads is computed from the model's weights on its own, so a chain
+// that is read at every link would cost its length squared. This computes a link now and then.
+static pm_value shorten_chain(rewriter *r, pm_value value)
+{
+    bool small = pm_shape_count(&value->shape) <= LARGEST_LINK;
+    if (!value->constant || (!small && value->kind != PM_VIEW))
+        return value;
+    int *chain = &r->chains[value->id];
+    for (int s = 0; s < value->source_count; s++)
+        *chain = (int)pm_max(*chain, r->chains[value->sources[s]->id] + 1);
+    if (!small || *chain <= LONGEST_CHAIN)
+        return value;
+    *chain = 0;
+
+    pm_array array;
+    r->failed |= pm_evaluate(r->work->arena, &value, 1, NULL, NULL, 0, &array, NULL) != PUMICE_OK;
+    if (r->failed)
+        return NULL;
+    r->work->values.count--; // its replacement has its id
+    if (array.type == value->type)
+        return derive_constant(r, value, value->id, &array);
+    pm_definition *wide = derive_constant(r, value, r->next_id++, &array);
+    pm_definition *narrow = derive(r, value, value->id, (pm_value[]){wide}, 1);
+    if (r->failed)
+        return NULL;
+    wide->key = pm_hash(value->key, &array.type, sizeof array.type);
+    narrow->kind = PM_MAP;
+    narrow->op = PM_OP_BITCAST;
+    return narrow;
+}
+
 pumice_status pm_collect_values(pm_work *work, pm_value *outputs, size_t output_count, int *id_end)
 {
     size_t count = work->graph->values.count;
     pm_value *live = PM_NEW(work->scratch, pm_value, count);
     pm_value *concats = PM_NEW(work->scratch, pm_value, count);
-    if (!live || !concats)
+    int *chains = PM_NEW(work->scratch, int, count);
+    if (!live || !concats || !chains)
         return pm_out_of_memory(work->err);
     for (size_t o = 0; o < output_count; o++)
         live[outputs[o]->id] = outputs[o];
@@ -186,10 +238,11 @@ pumice_status pm_collect_values(pm_work *work, pm_value *outputs, size_t output_
         for (int s = 0; live[id] && s < live[id]->source_count; s++)
             live[live[id]->sources[s]->id] = live[id]->sources[s];
 
-    rewriter r = {work, (int)count, concats};
-    for (size_t id = 0; id < count && !r.failed; id++)
-        if (live[id])
-            live[id] = rewrite(&r, live[id], live);
+    rewriter r = {work, (int)count, concats, chains};
+    for (size_t id = 0; id < count && !r.failed; id++) {
+        pm_value value = live[id] ? rewrite(&r, live[id], live) : NULL;
+        live[id] = value ? shorten_chain(&r, value) : NULL;
+    }
     if (r.failed)
         return pm_out_of_memory(work->err);
     for (size_t o = 0; o < output_count; o++)

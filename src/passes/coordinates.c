@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/integers.h"
+#include "ir/define.h"
+
 static bool track(pm_arena *arena, pm_draft *draft, pm_linear *first, int count)
 {
     return first && PM_PUSH(arena, &draft->linears, (pm_linear_run){first, count});
@@ -60,6 +63,21 @@ static span span_of(const pm_kernel *kernel, const pm_linear *linear)
 static bool leaves(span range, int64_t limit)
 {
     return range.low < 0 || range.high >= limit;
+}
+
+// Without a guard the place lies within the view, whose reach the builder has checked.
+bool pm_can_follow_view(const pm_draft *draft, pm_value view, const pm_place *place)
+{
+    if (!place->guard)
+        return true;
+    int64_t farthest[PM_MAX_RANK];
+    for (int r = 0; r < view->shape.rank; r++) {
+        span range = span_of(&draft->kernel, &place->at[r]);
+        farthest[r] = pm_max(-range.low, range.high);
+    }
+    const pm_shape *source = &view->sources[0]->shape;
+    return pm_view_stays_near(view->view, view->shape.rank, farthest, source) &&
+           (!pm_view_is_padded(view) || place->guard->depth + source->rank <= PM_MAX_BOUNDS);
 }
 
 bool pm_through_view(pm_arena *arena, pm_draft *draft, pm_value view, pm_place *place)

@@ -16,6 +16,9 @@ void pm_add_loop(pm_draft *draft, int64_t size, pm_loop_role role, pm_linear *co
 // The loops that move the place or its guards, apart from its indices.
 uint32_t pm_place_loops(const pm_place *place, int rank);
 
+// Whether the place would have room for a PM_VIEW's guards, and its coordinates stay in range.
+bool pm_can_follow_view(const pm_draft *draft, pm_value view, const pm_place *place);
+
 // Moves `place` from a PM_VIEW to its source, adding a guard for each axis that it may leave.
 // False when out of memory.
 bool pm_through_view(pm_arena *arena, pm_draft *draft, pm_value view, pm_place *place);

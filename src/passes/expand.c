@@ -104,6 +104,7 @@ static bool expand_view(pm_work *work, pm_value view, const pm_request *request)
 {
     pm_draft *draft = request->draft;
     pm_request inner = *request;
+    inner.moves++;
     if (!pm_through_view(work->scratch, draft, view, &inner.place))
         return false;
     if (inner.place.guard == request->place.guard)
@@ -231,6 +232,7 @@ bool pm_expand(pm_work *work, pm_value value, const pm_request *request)
         step_of(request)->place.at = &request->place.at[value->axis];
         return true;
     case PM_RESHAPE:
+        inner.moves++;
         return pm_through_reshape(work->scratch, draft, value, &inner.place) &&
                pm_forward(work, value->sources[0], &inner);
     case PM_VIEW:

@@ -11,6 +11,7 @@ typedef struct pm_request {
     pm_draft *draft;
     int step;
     pm_place place;
+    int moves;      // the views and reshapes that it has come through
     pm_linear *row; // from pm_join_row: where a reduction reads its source
 } pm_request;
 

@@ -11,6 +11,9 @@
 enum {
     // Leaves room for the steps that views and linking add.
     STEP_BUDGET = PM_MAX_STEPS - 16,
+    // Views and reshapes in a row. Without a limit, each reader of a long chain would follow it
+    // all.
+    MOST_MOVES = 32,
     // A tree of this many maps over inputs and constants costs less to recompute than a dispatch.
     CHEAP_TREE = 8,
     // Reuse from which copying an input pays: to make its depth contiguous, or to halve its bytes.
@@ -77,11 +80,12 @@ static bool has_room(const pm_work *work, pm_value value, const pm_request *requ
         loads += !work->facts[value->sources[s]->id].weightless;
     if (request->place.flat || request->place.index_count)
         return false;
-    if (value->kind == PM_VIEW && pm_view_is_padded(value))
-        return draft->steps.count < STEP_BUDGET &&
-               (!request->place.guard ||
-                request->place.guard->depth + value->sources[0]->shape.rank <= PM_MAX_BOUNDS);
-    if (value->kind == PM_VIEW || value->kind == PM_RESHAPE || value->kind == PM_INDEX)
+    if (value->kind == PM_VIEW && (!pm_can_follow_view(draft, value, &request->place) ||
+                                   (draft->steps.count >= STEP_BUDGET && pm_view_is_padded(value))))
+        return false;
+    if (value->kind == PM_VIEW || value->kind == PM_RESHAPE)
+        return request->moves < MOST_MOVES;
+    if (value->kind == PM_INDEX)
         return true;
     return draft->steps.count < STEP_BUDGET &&
            (loads < work->target->max_buffers || loads <= draft->open);
