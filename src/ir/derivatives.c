@@ -70,12 +70,6 @@ static bool can_carry_rule(const pm_builder *b, const pm_derivative *d, pm_value
            !pm_derivative_of(b, value);
 }
 
-static void *copy_of(pm_builder *b, const void *data, size_t bytes)
-{
-    void *copy = pm_builder_array(b, bytes, 1);
-    return copy && bytes ? memcpy(copy, data, bytes) : copy;
-}
-
 void pm_give_derivative(pm_builder *b, const pm_derivative *derivative, pm_value *outputs)
 {
     if (pm_failed(b) || is_given(b, derivative, outputs))
@@ -93,10 +87,11 @@ void pm_give_derivative(pm_builder *b, const pm_derivative *derivative, pm_value
             pm_keep_status(b, pm_out_of_memory(b->err));
     }
     *given = (pm_given_derivative){.derivative = *derivative, .origin = b->origin};
-    given->derivative.parameters = copy_of(b, derivative->parameters, derivative->parameter_bytes);
+    given->derivative.parameters =
+        pm_builder_copy(b, derivative->parameters, derivative->parameter_bytes);
     given->derivative.inputs =
-        copy_of(b, derivative->inputs, derivative->input_count * sizeof(pm_value));
-    given->outputs = copy_of(b, outputs, derivative->output_count * sizeof(pm_value));
+        pm_builder_copy(b, derivative->inputs, derivative->input_count * sizeof(pm_value));
+    given->outputs = pm_builder_copy(b, outputs, derivative->output_count * sizeof(pm_value));
 }
 
 static void pass_on(pm_builder *b, const pm_backward *step)

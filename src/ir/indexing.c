@@ -88,6 +88,18 @@ pm_value pm_scatter(pm_builder *b, pm_op op, pm_value base, pm_value updates,
     return pm_count(updates) == 0 ? base : pm_intern(b, &draft);
 }
 
+pm_value pm_scatter_like(pm_builder *b, pm_value scatter, pm_op op, pm_value base, pm_value updates)
+{
+    return pm_scatter(b, op, base, updates, scatter->sources + 2, scatter->source_count - 2,
+                      scatter->indexing);
+}
+
+pm_value pm_gather_like(pm_builder *b, pm_value scatter, pm_value data)
+{
+    return pm_gather(b, data, scatter->sources + 2, scatter->source_count - 2,
+                     &scatter->sources[1]->shape, scatter->indexing);
+}
+
 pm_value pm_take(pm_builder *b, pm_value data, pm_value indices, int axis)
 {
     if (!pm_check_axis(b, data, axis))

@@ -123,16 +123,9 @@ pm_value pm_parallel_sort(pm_builder *b, pm_value x, int axis, bool descending, 
 
 /* ---- Scatters ---- */
 
-// With the indices of `like`.
-static pm_value scatter_as(pm_builder *b, pm_value like, pm_op op, pm_value base, pm_value updates)
-{
-    return pm_scatter(b, op, base, updates, like->sources + 2, like->source_count - 2,
-                      like->indexing);
-}
-
 static pm_value scatter_on_zeros(pm_builder *b, pm_value like, pm_op op, pm_value updates)
 {
-    return scatter_as(b, like, op, pm_full(b, updates->type, &like->shape, 0), updates);
+    return pm_scatter_like(b, like, op, pm_full(b, updates->type, &like->shape, 0), updates);
 }
 
 // 2^(exponent - EXPONENT_BIAS), or its inverse. Both stay normal numbers.
@@ -180,8 +173,7 @@ static pm_value scatter_sums(pm_builder *b, pm_value scatter, int64_t meeting)
     pm_value fields = pm_with(b, PM_OP_SHIFT_RIGHT, bits_of(b, anew(b, updates)), MANTISSA_BITS);
     pm_value exponents =
         scatter_on_zeros(b, scatter, PM_OP_MAX, pm_with(b, PM_OP_AND, fields, NOT_FINITE));
-    pm_value own = pm_gather(b, exponents, scatter->sources + 2, scatter->source_count - 2,
-                             &updates->shape, scatter->indexing);
+    pm_value own = pm_gather_like(b, scatter, exponents);
 
     // A scaled update is below 4. The unit is an integer, so that no compiler merges it with the
     // power into a factor that overflows.
@@ -210,6 +202,6 @@ pm_value pm_parallel_scatter(pm_builder *b, pm_value scatter, int64_t meeting)
     uint32_t winner = scatter->op == PM_OP_MAX ? UINT32_MAX : 0;
     pm_value base = rank_float(b, scatter->sources[0], winner);
     pm_value updates = rank_float(b, scatter->sources[1], winner);
-    pm_value ranks = scatter_as(b, scatter, scatter->op, base, updates);
+    pm_value ranks = pm_scatter_like(b, scatter, scatter->op, base, updates);
     return pm_cast(b, unrank_float(b, ranks), scatter->type);
 }

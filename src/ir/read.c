@@ -1,5 +1,4 @@
 // Learning the elements of values while a graph is built.
-
 #include "ir/derivatives.h"
 #include "ir/evaluate.h"
 

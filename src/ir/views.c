@@ -199,7 +199,7 @@ static pm_value define_reshape(pm_builder *b, pm_value x, const pm_shape *shape)
     if (pm_shape_equal(&x->shape, shape))
         return x;
     if (x->kind == PM_CONSTANT)
-        return pm_reshape_constant(b, x, shape);
+        return pm_retype_constant(b, x, x->type, shape);
     pm_definition draft = {
         .kind = PM_RESHAPE, .type = x->type, .shape = *shape, .source_count = 1, .sources = &x};
     return pm_intern(b, &draft);

@@ -131,20 +131,10 @@ pm_value pm_sum_scattered(pm_builder *b, const pm_shape *shape, pm_value terms,
                         : pm_scatter(b, PM_OP_ADD, zeros, terms, fewer, index_count, indexing);
 }
 
-// `base` with other updates, at the places of the scatter y.
-static pm_value scatter_like(pm_builder *b, pm_value y, pm_op op, pm_value base, pm_value updates)
-{
-    if (pm_failed(b))
-        return pm_stand_in();
-    return pm_scatter(b, op, base, updates, y->sources + 2, y->source_count - 2, y->indexing);
-}
-
 // What x, in the shape of the scatter y, has at the place of source k.
 static pm_value at_source(pm_builder *b, pm_value y, int k, pm_value x)
 {
-    if (k == 0 || pm_failed(b))
-        return x;
-    return pm_gather(b, x, y->sources + 2, y->source_count - 2, &y->sources[1]->shape, y->indexing);
+    return k == 0 ? x : pm_gather_like(b, y, x);
 }
 
 // Equal extremes share evenly.
@@ -154,7 +144,7 @@ static pm_value through_scattered_extreme(pm_builder *b, pm_value y, int k, pm_v
     for (int s = 0; s < 2; s++)
         hits[s] =
             pm_cast(b, pm_binary(b, PM_OP_EQUAL, y->sources[s], at_source(b, y, s, y)), y->type);
-    pm_value each = pm_div(b, g, scatter_like(b, y, PM_OP_ADD, hits[0], hits[1]));
+    pm_value each = pm_div(b, g, pm_scatter_like(b, y, PM_OP_ADD, hits[0], hits[1]));
     return pm_mul(b, hits[k], at_source(b, y, k, each));
 }
 
@@ -165,8 +155,8 @@ static pm_value through_scattered_product(pm_builder *b, pm_value y, int k, pm_v
         factors[s] = without_zeros(b, y->sources[s]);
         zeros[s] = ones_at_zeros(b, y->sources[s]);
     }
-    pm_value product = at_source(b, y, k, scatter_like(b, y, PM_OP_MUL, factors[0], factors[1]));
-    pm_value count = at_source(b, y, k, scatter_like(b, y, PM_OP_ADD, zeros[0], zeros[1]));
+    pm_value product = at_source(b, y, k, pm_scatter_like(b, y, PM_OP_MUL, factors[0], factors[1]));
+    pm_value count = at_source(b, y, k, pm_scatter_like(b, y, PM_OP_ADD, zeros[0], zeros[1]));
     return times_others(b, at_source(b, y, k, g), y->sources[k], product, count);
 }
 
@@ -177,7 +167,8 @@ static pm_value through_scatter(pm_builder *b, pm_value y, int k, pm_value g)
     if (y->op == PM_OP_MUL)
         return through_scattered_product(b, y, k, g);
     if (y->op == PM_OP_REPLACE && k == 0)
-        return scatter_like(b, y, PM_OP_REPLACE, g, pm_full(b, g->type, &y->sources[1]->shape, 0));
+        return pm_scatter_like(b, y, PM_OP_REPLACE, g,
+                               pm_full(b, g->type, &y->sources[1]->shape, 0));
     return at_source(b, y, k, g);
 }
 
