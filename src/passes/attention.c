@@ -63,14 +63,6 @@ static bool second_runs_along(const pm_work *work, const pm_kernel *product, pm_
            work->buffers.items[load->buffer].kind != PM_BUFFER_CONSTANT;
 }
 
-static bool has_only_words(const pm_kernel *kernel)
-{
-    for (int s = 0; s < kernel->step_count; s++)
-        if (kernel->steps[s].kind == PM_STEP_REDUCE && pumice_type_bits(kernel->steps[s].type) > 32)
-            return false;
-    return true;
-}
-
 static bool merge_origins(pm_work *work, pm_kernel *kernel)
 {
     PM_LIST(pm_origin) origins = {0};
@@ -99,7 +91,7 @@ static bool try_join(pm_work *work, const usage *uses, pm_kernel *last)
     pm_draft *rows = operand->kind == PM_STEP_LOAD ? row_source(work, uses, last, operand->access,
                                                                 PM_KERNEL_ROWS, PM_LOOP_INNER)
                                                    : NULL;
-    if (!rows || !has_only_words(&rows->kernel))
+    if (!rows || pm_has_wide_reduction(&rows->kernel))
         return true;
     const pm_access *scores =
         pm_main_load(&rows->kernel, rows->kernel.steps[rows->kernel.anchor].args[0]);

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/integers.h"
 #include "ir/evaluate.h"
-#include "passes/draft.h"
+#include "passes/rewrite.h"
 
 enum {
     // For each processor: multiplications that dwarf a dispatch, and the results of two large
@@ -153,27 +153,22 @@ static pm_value extended_concat(rewriter *r, pm_value value)
     return extends ? prefix : NULL;
 }
 
-static pm_value rewrite(rewriter *r, pm_value value, const pm_value *replaced)
+static pm_value rewrite(rewriter *r, pm_value value, const pm_value *now)
 {
     pm_value prefix = extended_concat(r, value);
-    bool changed = prefix != NULL;
-    for (int s = 0; s < value->source_count; s++)
-        changed |= replaced[value->sources[s]->id] != value->sources[s];
     int64_t parts = parts_of(r->work->target, value);
-    if (!changed && parts == 1) {
+    if (!prefix && parts == 1 && !pm_has_new_source(value, now)) {
         r->failed |= !PM_PUSH(r->work->scratch, &r->work->values, value);
         return value;
     }
-    pm_value *sources = PM_NEW(r->work->scratch, pm_value, (size_t)value->source_count);
+    pm_value *sources = pm_new_sources(r->work, value, now);
     if (!sources) {
         r->failed = true;
         return NULL;
     }
-    for (int s = 0; s < value->source_count; s++)
-        sources[s] = replaced[value->sources[s]->id];
     if (prefix) {
         int skipped = prefix->source_count - 1;
-        sources[skipped] = replaced[prefix->id];
+        sources[skipped] = now[prefix->id];
         return derive(r, value, value->id, sources + skipped, value->source_count - skipped);
     }
     return parts > 1 ? split(r, value, sources, parts)

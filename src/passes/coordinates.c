@@ -33,6 +33,14 @@ void pm_add_loop(pm_draft *draft, int64_t size, pm_loop_role role, pm_linear *co
     coordinate->stride[l] = 1;
 }
 
+int pm_last_axis(const pm_shape *shape)
+{
+    int last = shape->rank - 1;
+    while (last > 0 && shape->dims[last] == 1)
+        last--;
+    return last;
+}
+
 uint32_t pm_place_loops(const pm_place *place, int rank)
 {
     uint32_t loops = 0;

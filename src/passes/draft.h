@@ -1,7 +1,7 @@
 // Kernels between the passes: fused, but with accesses still in the coordinates of their values.
 //
-//   recompose -> survey -> fuse -> link -> lay out -> tidy loops -> split deep products
-//   -> join attention -> stages
+//   use integers -> recompose -> collect -> survey -> fuse -> link -> lay out, with loops and
+//   packing -> split deep products -> join attention -> stages
 #ifndef PUMICE_PASSES_DRAFT_H
 #define PUMICE_PASSES_DRAFT_H
 
@@ -95,6 +95,16 @@ typedef struct pm_work {
     PM_LIST(pm_buffer) buffers;
 } pm_work;
 
+static inline bool pm_is_move(pm_value value)
+{
+    return value->kind == PM_VIEW || value->kind == PM_RESHAPE;
+}
+
+// quantised.c: replaces `outputs` by equals in which the float arithmetic between quantised values
+// is integer arithmetic. They differ only by rounding: sums become exact, and scales that follow
+// each other are multiplied first. work->graph may become a larger graph.
+pumice_status pm_use_integers(pm_work *work, pm_value *outputs, size_t output_count);
+
 // recompose.c: replaces `outputs` by equals whose long sorts, scans and scatters are made of
 // primitives that run in parallel. work->graph may become a larger graph.
 pumice_status pm_recompose(pm_work *work, pm_value *outputs, size_t output_count);
@@ -119,6 +129,10 @@ pumice_status pm_fuse(pm_work *work, const pm_value *outputs, size_t output_coun
 // link.c: puts the steps in order, and settles the kernel's kind and its loops' roles.
 pumice_status pm_link(pm_work *work, pm_draft *draft);
 
+// Makes room for `count` steps after the linked step `old`. The last of them takes its place for
+// all its users. Not for a scatter.
+pumice_status pm_insert_steps(pm_work *work, pm_draft *draft, int old, int count);
+
 // layout.c: chooses each buffer's order and storage, and turns places into addresses.
 pumice_status pm_lay_out(pm_work *work);
 pumice_type pm_storage_type(const pm_target *target, pumice_type type, pm_buffer_kind kind);
@@ -139,7 +153,7 @@ pumice_status pm_split_deep_products(pm_work *work);
 // attention.c: gives kernels their feeders, and drops those from the drafts.
 pumice_status pm_join_attention(pm_work *work);
 
-// memory.c: sets each kernel's stage and each buffer's lifetime. `kernels` run producers first.
+// stages.c: gives the program its kernels, each with its stage, and each buffer its lifetime.
 pumice_status pm_assign_stages(pm_work *work, pm_program *program);
 
 #endif

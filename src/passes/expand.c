@@ -303,8 +303,6 @@ static bool store_ordered(pm_work *work, pm_value value)
         return false;
     root.draft = draft;
     bool sort = value->kind == PM_SORT;
-    if (source->shape.dims[value->axis] == 1) // a sort's blank step is the literal 0
-        return sort || pm_forward(work, source, &root);
     draft->kernel.kind = sort ? PM_KERNEL_SORT : PM_KERNEL_SCAN;
     draft->kernel.descending = value->descending;
     draft->kernel.kept = value->shape.dims[value->axis];

@@ -83,7 +83,7 @@ static bool has_room(const pm_work *work, pm_value value, const pm_request *requ
     if (value->kind == PM_VIEW && (!pm_can_follow_view(draft, value, &request->place) ||
                                    (draft->steps.count >= STEP_BUDGET && pm_view_is_padded(value))))
         return false;
-    if (value->kind == PM_VIEW || value->kind == PM_RESHAPE)
+    if (pm_is_move(value))
         return request->moves < MOST_MOVES;
     if (value->kind == PM_INDEX)
         return true;
@@ -102,7 +102,7 @@ static bool only_rescales(const pm_work *work, pm_value map)
     for (int s = 0; s < 2; s++) {
         pm_value source = map->sources[s];
         bool stored = work->facts[source->id].uses > 1;
-        while (source->kind == PM_VIEW || source->kind == PM_RESHAPE) {
+        while (pm_is_move(source)) {
             source = source->sources[0];
             stored |= work->facts[source->id].uses > 1;
         }
@@ -262,9 +262,7 @@ static bool wants_conversion(const pm_work *work, pm_value input, const pm_reque
     if (work->target->narrow_floats && input->type == PUMICE_FLOAT32 && times >= REUSE_TO_NARROW)
         return true;
     const pm_kernel *kernel = &request->draft->kernel;
-    int depth = pm_last_loop(kernel, PM_LOOP_INNER), last = input->shape.rank - 1;
-    while (last > 0 && input->shape.dims[last] == 1)
-        last--;
+    int depth = pm_last_loop(kernel, PM_LOOP_INNER), last = pm_last_axis(&input->shape);
     // Padding is staged anyway, and a few channels are too short a run to be worth a pass.
     if (work->target->stages_operands && request->place.guard &&
         kernel->loops[depth].size < FEWEST_TO_REORDER)

@@ -56,10 +56,7 @@ static int axis_for_input(const pm_kernel *kernel, const pm_draft_step *load)
     const pm_shape *shape = &load->value->shape;
     int columns = axis_of(&load->place, shape, column_loop(kernel));
     int depth = axis_of(&load->place, shape, pm_last_loop(kernel, PM_LOOP_INNER));
-    int last = shape->rank - 1;
-    while (last > 0 && shape->dims[last] == 1)
-        last--;
-    return load->value->kind == PM_INPUT && depth != last ? columns : -1;
+    return load->value->kind == PM_INPUT && depth != pm_last_axis(shape) ? columns : -1;
 }
 
 // Notes what a product or a window wants of the buffers around it.

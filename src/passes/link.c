@@ -1,5 +1,6 @@
 // Turns a draft's web of steps into a kernel's list, and settles what kind of kernel it is.
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "passes/coordinates.h"
@@ -68,32 +69,52 @@ static uint32_t own_loops(const pm_draft_step *source)
     }
 }
 
+pumice_status pm_insert_steps(pm_work *work, pm_draft *draft, int old, int count)
+{
+    pm_kernel *kernel = &draft->kernel;
+    size_t total = (size_t)kernel->step_count + (size_t)count;
+    pm_step *steps = PM_NEW(work->arena, pm_step, total);
+    pm_access **accesses = PM_NEW(work->scratch, pm_access *, total);
+    const pm_draft_step **sources = PM_NEW(work->scratch, const pm_draft_step *, total);
+    if (!steps || !accesses || !sources)
+        return pm_out_of_memory(work->err);
+    for (int s = 0; s < kernel->step_count; s++) {
+        int to = s > old ? s + count : s;
+        steps[to] = draft->linked[s];
+        accesses[to] = draft->accesses[s];
+        sources[to] = draft->sources[s];
+        for (int a = 0; a < steps[to].arg_count; a++)
+            steps[to].args[a] += steps[to].args[a] >= old ? count : 0;
+        if (steps[to].kind == PM_STEP_LOAD)
+            memcpy(accesses[to]->index, steps[to].args, sizeof steps[to].args);
+    }
+    kernel->steps = draft->linked = steps;
+    draft->accesses = accesses;
+    draft->sources = sources;
+    kernel->step_count += count;
+    kernel->anchor += kernel->anchor > old ? count : 0;
+    kernel->result += kernel->result >= old ? count : 0;
+    return PUMICE_OK;
+}
+
 // A contraction whose second operand has no loop of its own reuses nothing that a matrix kernel
 // could exploit: it is a sum of products, as in a depthwise convolution. Nor has any device a
 // matrix kernel for int64.
-static void make_sum_of_products(pm_draft *draft)
+static pumice_status make_sum_of_products(pm_work *work, pm_draft *draft)
 {
     pm_kernel *kernel = &draft->kernel;
     int at = kernel->anchor;
-    for (int s = kernel->step_count++; s > at; s--) {
-        draft->linked[s] = draft->linked[s - 1];
-        draft->sources[s] = draft->sources[s - 1];
-        draft->accesses[s] = draft->accesses[s - 1];
-        pm_step *step = &draft->linked[s];
-        for (int a = 0; a < step->arg_count; a++)
-            step->args[a] += step->args[a] >= at;
-    }
-    pm_step *product = &draft->linked[at], *sum = product + 1;
+    PM_TRY(pm_insert_steps(work, draft, at, 1));
+    pm_step *product = &draft->linked[at];
     product->kind = PM_STEP_MAP;
     product->op = PM_OP_MUL;
-    *sum = (pm_step){
-        .kind = PM_STEP_REDUCE, .type = sum->type, .op = PM_OP_ADD, .arg_count = 1, .args = {at}};
+    draft->linked[at + 1] = (pm_step){PM_STEP_REDUCE, product->type, PM_OP_ADD, 1, {at}};
     kernel->kind = PM_KERNEL_ROWS;
     kernel->anchor++;
-    kernel->result++;
+    return PUMICE_OK;
 }
 
-static void assign_roles(pm_draft *draft)
+static pumice_status settle_product(pm_work *work, pm_draft *draft)
 {
     pm_kernel *kernel = &draft->kernel;
     uint32_t loops[PM_MAX_STEPS] = {0};
@@ -106,13 +127,15 @@ static void assign_roles(pm_draft *draft)
     uint32_t outer = pm_role_loops(kernel, PM_LOOP_OUTER);
     uint32_t m = outer & loops[operands[0]] & ~loops[operands[1]];
     uint32_t n = outer & loops[operands[1]] & ~loops[operands[0]];
-    if (!n || kernel->steps[kernel->anchor].type == PUMICE_INT64) {
-        make_sum_of_products(draft);
-        return;
-    }
+    pumice_type type = kernel->steps[kernel->anchor].type;
+    if (!n || type == PUMICE_INT64)
+        return make_sum_of_products(work, draft);
     for (int l = 0; l < kernel->loop_count; l++)
         if ((m | n) >> l & 1)
             kernel->loops[l].role = m >> l & 1 ? PM_LOOP_M : PM_LOOP_N;
+    kernel->narrow = (work->target->narrow_floats || work->target->narrow_products) &&
+                     !draft->keep_fp32 && pm_type_is_float(type) && type != PUMICE_FLOAT64;
+    return PUMICE_OK;
 }
 
 static int compare_ints(const void *a, const void *b)
@@ -157,7 +180,7 @@ static pm_access *make_access(pm_arena *arena, const pm_draft_step *source, pm_s
 pumice_status pm_link(pm_work *work, pm_draft *draft)
 {
     pm_kernel *kernel = &draft->kernel;
-    size_t most = draft->steps.count + 1;
+    size_t most = draft->steps.count;
     draft->linked = PM_NEW(work->arena, pm_step, most);
     draft->sources = PM_NEW(work->scratch, const pm_draft_step *, most);
     draft->accesses = PM_NEW(work->scratch, pm_access *, most);
@@ -189,12 +212,5 @@ pumice_status pm_link(pm_work *work, pm_draft *draft)
             kernel->loops[loop].role = PM_LOOP_OUTER;
         draft->windowed = false;
     }
-    if (kernel->kind == PM_KERNEL_CONTRACT)
-        assign_roles(draft);
-    if (kernel->kind == PM_KERNEL_CONTRACT) {
-        pumice_type type = kernel->steps[kernel->anchor].type;
-        kernel->narrow = (work->target->narrow_floats || work->target->narrow_products) &&
-                         !draft->keep_fp32 && pm_type_is_float(type) && type != PUMICE_FLOAT64;
-    }
-    return PUMICE_OK;
+    return kernel->kind == PM_KERNEL_CONTRACT ? settle_product(work, draft) : PUMICE_OK;
 }

@@ -69,6 +69,14 @@ const pm_access *pm_main_load(const pm_kernel *kernel, int step)
     return main;
 }
 
+bool pm_has_wide_reduction(const pm_kernel *kernel)
+{
+    for (int s = 0; s < kernel->step_count; s++)
+        if (kernel->steps[s].kind == PM_STEP_REDUCE && pumice_type_bits(kernel->steps[s].type) > 32)
+            return true;
+    return false;
+}
+
 int pm_list_loads(const pm_kernel *kernel, const pm_access *loads[PM_MAX_LOADS])
 {
     int count = 0;

@@ -192,6 +192,9 @@ void pm_mark_inputs(const pm_kernel *kernel, int step, bool used[PM_MAX_STEPS]);
 // Of the loads that `step` is computed from, the one that visits the most elements; or NULL.
 const pm_access *pm_main_load(const pm_kernel *kernel, int step);
 
+// Whether some REDUCE step has a type of 64 bits.
+bool pm_has_wide_reduction(const pm_kernel *kernel);
+
 // The loads of a kernel and then of its feeders; gives their number.
 int pm_list_loads(const pm_kernel *kernel, const pm_access *loads[PM_MAX_LOADS]);
 

@@ -1,10 +1,10 @@
-// One sweep from the inputs. Patterns are matched in the old graph, and each rule builds from the
-// replacements of the values that its pattern ends at.
-#include "passes/quantised.h"
-
+// Rewrites the float arithmetic between quantised values as integer arithmetic, in one sweep from
+// the inputs. Patterns are matched in the old graph, and each rule builds from the replacements of
+// the values that its pattern ends at.
 #include <math.h>
 
 #include "ir/define.h"
+#include "passes/rewrite.h"
 
 enum {
     LONGEST_PATTERN = 32,
@@ -14,19 +14,21 @@ enum {
 
 typedef struct entry {
     int uses;
-    pm_value value;       // its replacement
     pm_value bytes;       // of quantised codes: the same as uint8, plus 128 if they are signed
     pm_value sums, scale; // of a contraction that is now their product
 } entry;
 
 typedef struct rewriter {
+    pm_work *work;
     pm_builder *b;
-    entry *entries; // by id in the old graph
+    // By id in the old graph.
+    entry *entries;
+    pm_value *now;
 } rewriter;
 
 static pm_value replaced(const rewriter *r, pm_value old)
 {
-    return r->entries[old->id].value;
+    return r->now[old->id];
 }
 
 static bool is_byte(pumice_type type)
@@ -50,11 +52,6 @@ static bool widens_bytes(pm_value x)
            (x->type == PUMICE_FLOAT32 || x->type == PUMICE_INT32);
 }
 
-static bool is_move(pm_value x)
-{
-    return x->kind == PM_VIEW || x->kind == PM_RESHAPE;
-}
-
 static bool is_padded(pm_value x)
 {
     return x->kind == PM_VIEW && pm_view_is_padded(x);
@@ -68,7 +65,7 @@ static double number_of(pm_scalar scalar, pumice_type type)
 // Whether x is a view or a reshape, with no padding but `fill`.
 static bool moves_with(pm_value x, double fill)
 {
-    return is_move(x) && (!is_padded(x) || number_of(x->view->fill, x->type) == fill);
+    return pm_is_move(x) && (!is_padded(x) || number_of(x->view->fill, x->type) == fill);
 }
 
 // The view or reshape `move`, of another source.
@@ -214,19 +211,14 @@ static factors factorise(const rewriter *r, pm_value x, int budget)
 // The scale without its repeats along `axes`; NULL if it changes along one.
 static pm_value hoisted(pm_builder *b, pm_value scale, uint32_t axes)
 {
-    for (int axis = 0; axis < pm_rank(scale); axis++) {
+    pm_shape shape = scale->shape;
+    for (int axis = 0; axis < shape.rank; axis++) {
         if (!(axes >> axis & 1))
             continue;
-        if (scale->kind != PM_VIEW || is_padded(scale))
+        if (is_padded(scale) || !pm_repeats_along(scale, axis))
             return NULL;
-        for (int from = 0; from < pm_rank(scale->sources[0]); from++) {
-            if (scale->view->step[from][axis] != 0)
-                return NULL;
-        }
+        shape.dims[axis] = 1;
     }
-    pm_shape shape = scale->shape;
-    for (int axis = 0; axis < shape.rank; axis++)
-        shape.dims[axis] = axes >> axis & 1 ? 1 : shape.dims[axis];
     return shape.rank ? pm_apply_view(b, scale->sources[0], &shape, scale->view) : scale;
 }
 
@@ -375,21 +367,6 @@ static pm_value requantise(const rewriter *r, const coding *c)
 
 /* ---- The sweep ---- */
 
-static pm_value with_replaced_sources(const rewriter *r, pm_value old)
-{
-    bool changed = false;
-    for (int s = 0; s < old->source_count; s++)
-        changed |= replaced(r, old->sources[s]) != old->sources[s];
-    pm_value *sources = changed ? PM_BUILDER_NEW(r->b, pm_value, (size_t)old->source_count) : NULL;
-    if (!sources)
-        return old;
-    for (int s = 0; s < old->source_count; s++)
-        sources[s] = replaced(r, old->sources[s]);
-    pm_definition draft = *old;
-    draft.sources = sources;
-    return pm_intern(r->b, &draft);
-}
-
 static pm_value rewrite(const rewriter *r, pm_value old)
 {
     if (old->constant)
@@ -399,13 +376,13 @@ static pm_value rewrite(const rewriter *r, pm_value old)
     coding c;
     if (match_quantising(old, &c))
         return requantise(r, &c);
-    pm_value bytes = is_move(old) ? r->entries[old->sources[0]->id].bytes : NULL;
+    pm_value bytes = pm_is_move(old) ? r->entries[old->sources[0]->id].bytes : NULL;
     if (bytes) {
         double fill = old->view ? (double)old->view->fill.i : 0;
         r->entries[old->id].bytes = move_like(r->b, old, bytes, fill + shift_to_unsigned(old));
     }
     pm_value simpler = old->kind == PM_CONTRACT ? hoist_scales(r, old) : widened(r, old, old->type);
-    return simpler ? simpler : with_replaced_sources(r, old);
+    return simpler ? simpler : pm_follow_sources(r->work, r->b, old, r->now);
 }
 
 static bool computes_with_bytes(const pm_graph *graph)
@@ -423,17 +400,13 @@ pumice_status pm_use_integers(pm_work *work, pm_value *outputs, size_t output_co
     const size_t count = old->values.count;
     if (!computes_with_bytes(old))
         return PUMICE_OK;
-    // The program's constants will point to new values, so those go in its arena.
-    pm_builder *b = PM_NEW(work->scratch, pm_builder, 1);
-    const rewriter r = {b, PM_NEW(work->scratch, entry, count)};
-    pm_value *values = pm_arena_copy(work->scratch, old->values.items, count * sizeof(pm_value));
-    if (!b || !r.entries || !values)
+    pm_builder *b = pm_extend_graph(work);
+    rewriter r = {work, b, PM_NEW(work->scratch, entry, count)};
+    r.now = PM_NEW(work->scratch, pm_value, count);
+    if (!b || !r.entries || !r.now)
         return pm_out_of_memory(work->err);
-    *b = pm_builder_make(work->arena, work->err);
-    b->graph = *old;
-    b->graph.values.items = values;
-    b->graph.values.capacity = count;
 
+    const pm_value *values = old->values.items;
     for (size_t o = 0; o < output_count; o++)
         r.entries[outputs[o]->id].uses++;
     for (size_t id = count; id-- > 0;) {
@@ -442,10 +415,9 @@ pumice_status pm_use_integers(pm_work *work, pm_value *outputs, size_t output_co
     }
     for (size_t id = 0; id < count && !pm_failed(b); id++) {
         if (r.entries[id].uses)
-            r.entries[id].value = rewrite(&r, old->values.items[id]);
+            r.now[id] = rewrite(&r, values[id]);
     }
     for (size_t o = 0; o < output_count; o++)
         outputs[o] = replaced(&r, outputs[o]);
-    work->graph = &b->graph;
     return b->status;
 }

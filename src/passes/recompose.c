@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "base/integers.h"
 #include "ir/parallel.h"
-#include "passes/draft.h"
+#include "passes/rewrite.h"
 
 enum {
     // A GPU combines this many updates in order in the time of one dispatch, or of several.
@@ -75,27 +75,6 @@ static pm_value compose(pm_builder *b, pm_value value)
                             pm_dim(value, value->axis));
 }
 
-// The value itself, or a copy at the end of the graph if any of its sources has been replaced.
-static pm_value follow_sources(pm_work *work, pm_builder *b, pm_value value, const pm_value *now)
-{
-    bool changed = false;
-    for (int s = 0; s < value->source_count; s++)
-        changed |= now[value->sources[s]->id] != value->sources[s];
-    if (!changed)
-        return value;
-    pm_definition *copy = pm_arena_copy(work->scratch, value, sizeof *value);
-    pm_value *sources = PM_NEW(work->scratch, pm_value, (size_t)value->source_count);
-    if (!copy || !sources || !PM_PUSH(b->arena, &b->graph.values, (pm_value)copy)) {
-        pm_keep_status(b, pm_out_of_memory(b->err));
-        return pm_stand_in();
-    }
-    for (int s = 0; s < value->source_count; s++)
-        sources[s] = now[value->sources[s]->id];
-    copy->sources = sources;
-    copy->id = (int)b->graph.values.count - 1;
-    return copy;
-}
-
 pumice_status pm_recompose(pm_work *work, pm_value *outputs, size_t output_count)
 {
     const pm_graph *old = work->graph;
@@ -105,22 +84,17 @@ pumice_status pm_recompose(pm_work *work, pm_value *outputs, size_t output_count
     if (first == count)
         return PUMICE_OK;
 
-    // The program may point to the constants that this makes.
-    pm_builder *b = PM_NEW(work->scratch, pm_builder, 1);
+    pm_builder *b = pm_extend_graph(work);
     pm_value *now = PM_NEW(work->scratch, pm_value, count);
     if (!b || !now)
         return pm_out_of_memory(work->err);
-    *b = pm_builder_make(work->arena, work->err);
-    b->graph = *old;
-    b->graph.values.capacity = count; // so the first new value moves the list
     for (size_t id = 0; id < count && !pm_failed(b); id++) {
-        now[id] = follow_sources(work, b, old->values.items[id], now);
+        now[id] = pm_follow_sources(work, b, old->values.items[id], now);
         if (is_slow(work->target, now[id]))
             now[id] = compose(b, now[id]);
     }
     PM_TRY(b->status);
     for (size_t o = 0; o < output_count; o++)
         outputs[o] = now[outputs[o]->id];
-    work->graph = &b->graph;
     return PUMICE_OK;
 }

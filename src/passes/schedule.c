@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "passes/draft.h"
-#include "passes/quantised.h"
 
 static pumice_status add_ports(pm_work *work, const pm_value *values, size_t count,
                                pm_buffer_kind kind)

@@ -18,7 +18,7 @@ typedef struct pm_target {
     bool stages_operands;
     // The maps that follow a product cost less in its kernel than in another anchor's.
     bool cheap_epilogues;
-    // Products of bytes are faster than those of floats; see quantised.h.
+    // Products of bytes are faster than those of floats; see quantised.c.
     bool integer_products;
     int vector_length; // rows of temporaries and packed constants are padded to a multiple of this
     int max_buffers;   // in one kernel, the store's included

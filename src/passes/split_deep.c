@@ -2,7 +2,6 @@
 // as they load them. Each processor then gets a larger tile of a shorter product, which reads less,
 // and no dispatch is added.
 #include <math.h>
-#include <string.h>
 
 #include "base/error.h"
 #include "base/integers.h"
@@ -105,33 +104,6 @@ static void note_uses(const pm_work *work, usage *uses, const pm_kernel *kernel)
     uses[kernel->store.buffer].writers++;
 }
 
-// Makes room for `count` steps after step `old`. The last of them takes its place for all its
-// users.
-static pumice_status follow_step(pm_work *work, pm_draft *draft, int old, int count)
-{
-    pm_kernel *kernel = &draft->kernel;
-    size_t total = (size_t)kernel->step_count + (size_t)count;
-    pm_step *steps = PM_NEW(work->arena, pm_step, total);
-    pm_access **accesses = PM_NEW(work->scratch, pm_access *, total);
-    if (!steps || !accesses)
-        return pm_out_of_memory(work->err);
-    for (int s = 0; s < kernel->step_count; s++) {
-        int to = s > old ? s + count : s;
-        steps[to] = draft->linked[s];
-        accesses[to] = draft->accesses[s];
-        for (int a = 0; a < steps[to].arg_count; a++)
-            steps[to].args[a] += steps[to].args[a] >= old ? count : 0;
-        if (steps[to].kind == PM_STEP_LOAD)
-            memcpy(accesses[to]->index, steps[to].args, sizeof steps[to].args);
-    }
-    kernel->steps = draft->linked = steps;
-    draft->accesses = accesses;
-    kernel->step_count += count;
-    kernel->anchor += kernel->anchor > old ? count : 0;
-    kernel->result += kernel->result >= old ? count : 0;
-    return PUMICE_OK;
-}
-
 static pm_step binary(pm_op op, pumice_type type, int first, int second)
 {
     return (pm_step){PM_STEP_MAP, type, op, 2, {first, second}};
@@ -139,7 +111,7 @@ static pm_step binary(pm_op op, pumice_type type, int first, int second)
 
 static pumice_status scale_step(pm_work *work, pm_draft *draft, int step, double factor)
 {
-    PM_TRY(follow_step(work, draft, step, 2));
+    PM_TRY(pm_insert_steps(work, draft, step, 2));
     pumice_type type = draft->linked[step].type;
     draft->linked[step + 1] = (pm_step){PM_STEP_LITERAL, type, .literal.f = factor};
     draft->linked[step + 2] = binary(PM_OP_MUL, type, step, step + 1);
@@ -162,7 +134,7 @@ static pumice_status split_product(pm_work *work, pm_draft *draft, int parts)
 
 static pumice_status add_up_parts(pm_work *work, pm_draft *draft, int load, int parts)
 {
-    PM_TRY(follow_step(work, draft, load, 2 * (parts - 1)));
+    PM_TRY(pm_insert_steps(work, draft, load, 2 * (parts - 1)));
     for (int part = 1, s = load + 1; part < parts; part++, s += 2) {
         pm_access *access = pm_arena_copy(work->arena, draft->accesses[load], sizeof *access);
         if (!access)

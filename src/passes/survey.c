@@ -40,17 +40,12 @@ bool pm_stays_unfolded(const pm_work *work, pm_value constant)
     }
 }
 
-static bool is_view(pm_value value)
-{
-    return value->kind == PM_VIEW || value->kind == PM_RESHAPE;
-}
-
 static bool decodes(const pm_work *work, pm_value value)
 {
-    if (value->kind != PM_MAP && !is_view(value))
+    if (value->kind != PM_MAP && !pm_is_move(value))
         return false;
     pm_value first = value->sources[0];
-    if (is_view(value))
+    if (pm_is_move(value))
         return work->facts[first->id].decodes;
     if (value->op == PM_OP_CAST)
         return !pm_type_is_float(first->type) && pumice_type_bits(first->type) <= 16 &&
@@ -65,7 +60,7 @@ static bool decodes(const pm_work *work, pm_value value)
 static void survey_value(pm_work *work, pm_value value)
 {
     pm_facts *facts = &work->facts[value->id];
-    bool simple = is_view(value) || value->kind == PM_MAP || !value->source_count;
+    bool simple = pm_is_move(value) || value->kind == PM_MAP || !value->source_count;
     facts->count = pm_shape_count(&value->shape);
     facts->tree_size = !simple ? PM_COSTLY : value->kind == PM_MAP;
     facts->row_reduce = value->kind == PM_REDUCE && !value->constant ? value : NULL;
@@ -95,7 +90,7 @@ static void find_product(pm_work *work, pm_value value)
 {
     pm_facts *facts = &work->facts[value->id];
     facts->after_product = value->kind == PM_CONTRACT && !value->constant;
-    for (int s = 0; (value->kind == PM_MAP || is_view(value)) && s < value->source_count; s++) {
+    for (int s = 0; (value->kind == PM_MAP || pm_is_move(value)) && s < value->source_count; s++) {
         const pm_facts *source = &work->facts[value->sources[s]->id];
         facts->after_product |=
             source->after_product && source->uses == 1 && source->count == facts->count;

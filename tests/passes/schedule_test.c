@@ -257,6 +257,16 @@ static void live_buffers_never_overlap(void **state)
     plan_random_buffers(0, 5000, 400, 1 << 20); // more at once than the planner searches
 }
 
+// A long sort, a long chain of constants, and values that follow both.
+static pm_value rewritten(pm_builder *b)
+{
+    pm_value order = pm_sort(b, input(b, PM_SHAPE(5000, 1)), 0, false, 5000);
+    pm_value constant = pm_cast(b, weights(b, PM_SHAPE(2)), PUMICE_FLOAT16);
+    for (int k = 0; k < 100; k++)
+        constant = pm_unary(b, PM_OP_SIN, constant);
+    return pm_add(b, pm_cast(b, order, PUMICE_FLOAT16), constant);
+}
+
 static pumice_status schedule_with(const pumice_allocator *allocator, void *user)
 {
     const fusion_case *one = user;
@@ -272,6 +282,7 @@ static void survives_any_allocation_failure(void **state)
     (void)state;
     for (size_t i = 0; i < PM_COUNT(cases); i++)
         fail_each_allocation(schedule_with, (void *)&cases[i]);
+    fail_each_allocation(schedule_with, &(fusion_case){.build = rewritten});
 }
 
 int main(void)
