@@ -1,6 +1,10 @@
 // Changes of element type.
 #include "ops/casts.h"
 
+#include <float.h>
+#include <math.h>
+
+#include "base/half.h"
 #include "ops/operator.h"
 
 enum {
@@ -13,10 +17,17 @@ typedef enum exponent_rounding {
     ROUND_NEAREST,
 } exponent_rounding;
 
-// 0 for a type that the saturate attribute does not concern.
-static double largest_float8(pumice_type type)
+double pm_largest_finite(pumice_type type)
 {
     switch (type) {
+    case PUMICE_FLOAT64:
+        return DBL_MAX;
+    case PUMICE_FLOAT32:
+        return FLT_MAX;
+    case PUMICE_BFLOAT16:
+        return 0x1.fep127;
+    case PUMICE_FLOAT16:
+        return PM_HALF_MAX;
     case PUMICE_FLOAT8_E4M3FN:
         return 448;
     case PUMICE_FLOAT8_E4M3FNUZ:
@@ -25,14 +36,14 @@ static double largest_float8(pumice_type type)
     case PUMICE_FLOAT8_E5M2FNUZ:
         return 57344;
     default:
-        return 0;
+        return INFINITY;
     }
 }
 
 pm_value pm_cast_saturating(pm_builder *b, pm_value x, pumice_type type)
 {
-    double largest = largest_float8(type);
-    if (largest == 0 || x->type == type)
+    double largest = pm_largest_finite(type);
+    if (pumice_type_bits(type) != 8 || isinf(largest) || x->type == type)
         return pm_cast(b, x, type);
     pm_value wide = pm_type_is_float(x->type) ? x : pm_cast(b, x, PUMICE_FLOAT32);
     return pm_cast(b, pm_clamp(b, wide, -largest, largest), type);

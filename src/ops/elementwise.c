@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "ir/derivatives.h"
+#include "ops/casts.h"
 #include "ops/operator.h"
 
 enum {
@@ -153,13 +154,17 @@ static pm_value lower_where(pm_builder *b, const pm_node *node)
     return pm_select(b, pm_input(node, 0), pm_input(node, 1), pm_input(node, 2));
 }
 
+// A bound that is left out is the end of the type's finite range.
 static pm_value apply_bound(pm_builder *b, const pm_node *node, pm_op op, pm_value x,
                             const char *name, size_t input)
 {
     pm_value bound = pm_input(node, input);
     if (bound)
         return pm_binary(b, op, x, pm_reshape(b, bound, PM_SCALAR_SHAPE));
-    return pm_has_attr(node, name) ? pm_with(b, op, x, pm_attr_float(b, node, name, 0)) : x;
+    if (pm_has_attr(node, name))
+        return pm_with(b, op, x, pm_attr_float(b, node, name, 0));
+    double largest = pm_largest_finite(x->type);
+    return isinf(largest) ? x : pm_with(b, op, x, op == PM_OP_MIN ? largest : -largest);
 }
 
 static pm_value lower_clip(pm_builder *b, const pm_node *node)

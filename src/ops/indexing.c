@@ -98,7 +98,10 @@ static positions tuple_positions(pm_builder *b, const pm_node *node)
     int last = pm_rank(indices) - 1;
     int64_t batch_dims = pm_attr_int(b, node, "batch_dims", 0), length = pm_dim(indices, -1);
     positions p = {.target = data, .shape = indices->shape};
-    if (batch_dims < 0 || batch_dims > last || batch_dims + length > pm_rank(data)) {
+    bool fits = batch_dims >= 0 && batch_dims <= last && batch_dims + length <= pm_rank(data);
+    for (int axis = 0; fits && axis < batch_dims; axis++)
+        fits = pm_dim(indices, axis) == pm_dim(data, axis);
+    if (!fits) {
         pm_invalid(b, "indices of shape %s do not fit shape %s with batch_dims %" PRId64,
                    pm_shape_text(&indices->shape).text, pm_shape_text(&data->shape).text,
                    batch_dims);

@@ -1,9 +1,8 @@
 #include "ops/morphology.h"
 
-#include <float.h>
 #include <math.h>
 
-#include "base/half.h"
+#include "ops/casts.h"
 #include "ops/sliding.h"
 
 // Whether every window has a tap inside the image, judged by its first and last taps alone.
@@ -32,7 +31,7 @@ pm_value pm_dilate(pm_builder *b, pm_value x, pm_value weights, const pm_window 
     pm_value y = pm_squeeze(b, pm_reduce(b, PM_OP_MAX, sums, taps), taps);
     if (pm_failed(b) || always_meets_image(x, window))
         return y;
-    return pm_with(b, PM_OP_MAX, y, (double)(x->type == PUMICE_FLOAT16 ? -PM_HALF_MAX : -FLT_MAX));
+    return pm_with(b, PM_OP_MAX, y, -pm_largest_finite(x->type));
 }
 
 // The window's attributes are those of Conv.

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "ops/operator.h"
+#include "ops/unrolled.h"
 
 typedef enum weighting {
     TF,
@@ -16,10 +17,13 @@ static pm_value count_grams(pm_builder *b, pm_value x, pm_value grams, int64_t m
     pm_value counts = pm_full(b, PUMICE_FLOAT32, PM_SHAPE(rows, pm_dim(grams, 0)), 0);
     if (length == 1)
         most_skipped = pm_min(most_skipped, 0);
-    for (int64_t skipped = 0; skipped <= most_skipped; skipped++) {
+    else
+        most_skipped = pm_min(most_skipped, (pm_dim(x, 1) - 1) / (length - 1) - 1);
+    if (most_skipped >= PM_MAX_UNROLLED_STEPS)
+        pm_refuse(b, PUMICE_LIMIT_EXCEEDED, "max_skip_count must be below %d",
+                  PM_MAX_UNROLLED_STEPS);
+    for (int64_t skipped = 0; skipped <= most_skipped && !pm_failed(b); skipped++) {
         int64_t starts = pm_dim(x, 1) - (length - 1) * (skipped + 1);
-        if (starts <= 0 || pm_failed(b))
-            break;
         pm_view view = {.step = {{1}, {0, 1, 0, skipped + 1}}};
         pm_value runs = pm_apply_view(b, x, PM_SHAPE(rows, starts, 1, length), &view);
         pm_value found = pm_reduce(b, PM_OP_AND, pm_binary(b, PM_OP_EQUAL, runs, grams), 1U << 3);
@@ -60,21 +64,26 @@ static pm_value lower_tf_idf_vectorizer(pm_builder *b, const pm_node *node)
     pm_value x = pm_cast(b, pm_align(b, input, 2, 2 - pm_rank(input)), PUMICE_INT64);
     pm_value counts = count_pool(b, node, x);
 
+    int mode = pm_attr_choice(b, node, "mode", "TF|IDF|TFIDF");
+    const pm_attribute *weights = pm_attr(b, node, "weights", PM_ATTRIBUTE_FLOATS);
+    int64_t grams = pm_dim(counts, 1);
+    if (mode == IDF)
+        counts = pm_with(b, PM_OP_MIN, counts, 1);
+    if (mode != TF && weights && pm_expect_count(b, weights->count, "weights", (size_t)grams))
+        counts =
+            pm_mul(b, counts, pm_constant(b, PUMICE_FLOAT32, PM_SHAPE(grams), weights->floats));
+
     pm_integers columns = pm_attr_ints(b, node, "ngram_indexes");
-    pm_expect_count(b, columns.count, "ngram_indexes", (size_t)pm_dim(counts, 1));
+    pm_expect_count(b, columns.count, "ngram_indexes", (size_t)grams);
     int64_t width = 0;
-    for (size_t k = 0; k < columns.count; k++)
+    for (size_t k = 0; k < columns.count; k++) {
+        if (columns.items[k] < 0)
+            pm_invalid(b, "ngram_indexes holds %" PRId64, columns.items[k]);
         width = pm_max(width, pm_min(columns.items[k], INT32_MAX) + 1);
+    }
     pm_value places = pm_int64_vector(b, columns.items, (int64_t)columns.count);
     pm_value y = pm_full(b, PUMICE_FLOAT32, PM_SHAPE(pm_dim(x, 0), width), 0);
     y = pm_scatter(b, PM_OP_ADD, y, counts, &places, 1, &(pm_indexing){{0, PM_BY_INDEX(0)}});
-
-    int mode = pm_attr_choice(b, node, "mode", "TF|IDF|TFIDF");
-    const pm_attribute *weights = pm_attr(b, node, "weights", PM_ATTRIBUTE_FLOATS);
-    if (mode == IDF)
-        y = pm_with(b, PM_OP_MIN, y, 1);
-    if (mode != TF && weights && pm_expect_count(b, weights->count, "weights", (size_t)width))
-        y = pm_mul(b, y, pm_constant(b, PUMICE_FLOAT32, PM_SHAPE(width), weights->floats));
     return pm_rank(input) == 1 ? pm_squeeze(b, y, 1) : y;
 }
 

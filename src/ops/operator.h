@@ -19,6 +19,7 @@ typedef struct pm_operand {
     pm_value tensor;
     const pm_value *items; // a sequence's tensors, in the builder's arena
     size_t count;
+    size_t room; // places after the items, which are NULL until a longer sequence takes them
 } pm_operand;
 
 static inline pm_operand pm_tensor_operand(pm_value tensor)

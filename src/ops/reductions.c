@@ -63,6 +63,17 @@ static pm_value keep_or_drop(pm_builder *b, const pm_node *node, pm_value result
     return pm_attr_int(b, node, "keepdims", 1) ? result : pm_squeeze(b, result, axes);
 }
 
+// Roots and logarithms need floats, and the sum behind a mean may not fit the type that the mean
+// does.
+static pumice_type working_type(reduction kind, pumice_type type)
+{
+    if (pm_type_is_float(type))
+        return type;
+    if (kind == L2 || kind == LOG_SUM || kind == LOG_SUM_EXP)
+        return PUMICE_FLOAT64;
+    return kind == MEAN && pumice_type_bits(type) < 64 ? PUMICE_INT64 : type;
+}
+
 static pm_value lower_reduce(pm_builder *b, const pm_node *node)
 {
     pm_value x = pm_input(node, 0);
@@ -74,9 +85,7 @@ static pm_value lower_reduce(pm_builder *b, const pm_node *node)
     if (listed.count == 0 && !pm_attr_int(b, node, "noop_with_empty_axes", 0))
         axes = pm_axis_range(0, pm_rank(x));
 
-    bool needs_floats = kind == L2 || kind == LOG_SUM || kind == LOG_SUM_EXP;
-    pm_value source =
-        needs_floats && !pm_type_is_float(x->type) ? pm_cast(b, x, PUMICE_FLOAT64) : x;
+    pm_value source = pm_cast(b, x, working_type(kind, x->type));
     return keep_or_drop(b, node, pm_cast(b, reduce(b, kind, source, axes), x->type), axes);
 }
 

@@ -42,8 +42,10 @@ static bin_samples sample_bins(pm_builder *b, const pm_node *node, int k, int64_
     // Without a fixed ratio, each region has its own count, and the largest sets the shape.
     bin_samples s = {.most = pm_attr_int(b, node, "sampling_ratio", 0)};
     s.count = s.most > 0 ? pm_integer(b, bin->type, s.most) : pm_unary(b, PM_OP_CEIL, bin);
-    if (s.most <= 0)
-        s.most = pm_max(1, pm_read_integer(b, pm_reduce(b, PM_OP_MAX, s.count, 1)));
+    if (s.most <= 0) {
+        pm_value counts = pm_cast(b, s.count, PUMICE_INT32); // or one NaN would be the largest
+        s.most = pm_max(1, pm_read_integer(b, pm_reduce(b, PM_OP_MAX, counts, 1)));
+    }
     pm_value sample = pm_cast(b, pm_iota(b, s.most, SAMPLES_RANK, 4 + k), bin->type);
     s.used = pm_binary(b, PM_OP_LESS, sample, s.count);
     s.count = pm_with(b, PM_OP_MAX, s.count, 1);

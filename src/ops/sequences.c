@@ -48,6 +48,7 @@ static pm_value lower_at(pm_builder *b, const pm_node *node)
     return position < sequence.count ? sequence.items[position] : NULL;
 }
 
+// The first to append to a sequence shares its items, so that a chain of appends takes linear time.
 static pm_value lower_insert(pm_builder *b, const pm_node *node)
 {
     pm_operand sequence = sequence_input(b, node);
@@ -55,13 +56,19 @@ static pm_value lower_insert(pm_builder *b, const pm_node *node)
     if (!tensor)
         return pm_invalid(b, "input 1 must be a tensor");
     size_t count = sequence.count + 1, position = read_position(b, node, 2, count);
-    pm_value *items = PM_BUILDER_NEW(b, pm_value, count);
+    bool appends = position == sequence.count;
+    bool shares = appends && sequence.room > 0 && !sequence.items[position];
+    size_t room = shares ? sequence.room - 1 : appends * count;
+    pm_value *items =
+        shares ? (pm_value *)sequence.items : PM_BUILDER_NEW(b, pm_value, count + room);
     if (!items)
         return NULL;
-    for (size_t k = 0; k < sequence.count; k++)
+    for (size_t k = 0; !shares && k < sequence.count; k++)
         items[k + (k >= position)] = sequence.items[k];
     items[position] = tensor;
-    return give_sequence(node, items, count);
+    node->outputs[0] =
+        (pm_operand){PM_OPERAND_SEQUENCE, .items = items, .count = count, .room = room};
+    return NULL;
 }
 
 static pm_value lower_erase(pm_builder *b, const pm_node *node)

@@ -3,6 +3,10 @@
 
 #include <inttypes.h>
 
+enum {
+    MOST_PARTS = 1 << 20, // a part adds over a kilobyte to the graph, even one of a broadcast
+};
+
 typedef enum pad_mode {
     PAD_CONSTANT,
     PAD_REFLECT,
@@ -21,10 +25,13 @@ static pm_value lower_concat(pm_builder *b, const pm_node *node)
 pm_value *pm_split(pm_builder *b, pm_value x, int axis, size_t count, const int64_t *sizes,
                    int64_t size)
 {
+    if (count > MOST_PARTS)
+        pm_refuse(b, PUMICE_LIMIT_EXCEEDED, "it makes %zu parts; the limit is %d", count,
+                  MOST_PARTS);
     pm_value *parts = PM_BUILDER_NEW(b, pm_value, count);
     int64_t total = pm_dim(x, axis), start = 0;
     size_t done = 0;
-    for (; parts && done < count; done++) {
+    for (; parts && done < count && !pm_failed(b); done++) {
         int64_t length = sizes ? sizes[done] : pm_min(size, total - start);
         if (length < 0 || length > total - start)
             break;

@@ -13,6 +13,11 @@ enum {
     INPUT_COUNT,
 };
 
+typedef struct rules {
+    bool centred;     // a box is its centre and size, not two opposite corners
+    bool thresholded; // without a score threshold, even minus infinity passes
+} rules;
+
 typedef struct candidate {
     float score;
     float low[2], high[2];
@@ -28,7 +33,6 @@ static float float_at(const pm_array *array, int64_t index)
     return (float)pm_element_load(array->type, array->data, index).f;
 }
 
-// A box is its centre and size, or two opposite corners.
 static void read_box(const pm_array *boxes, int64_t index, bool centred, candidate *c)
 {
     for (int k = 0; k < 2; k++) {
@@ -65,16 +69,18 @@ static int by_falling_score(const void *first, const void *second)
 }
 
 // Puts the boxes kept for one row of the scores first in `candidates`, and counts them.
-static size_t select_boxes(const pm_array *inputs, bool centred, int64_t row, candidate *candidates)
+static size_t select_boxes(const pm_array *inputs, const rules *r, int64_t row,
+                           candidate *candidates)
 {
     const int64_t *dims = inputs[SCORES].shape.dims;
     float least = float_at(&inputs[SCORE_THRESHOLD], 0);
     size_t count = 0, kept = 0;
     for (int64_t box = 0; box < dims[2]; box++) {
         float score = float_at(&inputs[SCORES], row * dims[2] + box);
-        if (score > least) {
+        if (r->thresholded ? score > least : !isnan(score)) {
             candidates[count] = (candidate){.score = score, .box = box};
-            read_box(&inputs[BOXES], row / dims[1] * dims[2] + box, centred, &candidates[count++]);
+            read_box(&inputs[BOXES], row / dims[1] * dims[2] + box, r->centred,
+                     &candidates[count++]);
         }
     }
     qsort(candidates, count, sizeof *candidates, by_falling_score);
@@ -100,7 +106,7 @@ static pumice_status suppress(pm_arena *arena, const void *parameters, const pm_
         return pm_out_of_memory(err);
     PM_LIST(selection) selected = {0};
     for (int64_t row = 0; dims[2] > 0 && row < dims[0] * dims[1]; row++) {
-        size_t kept = select_boxes(inputs, *(const bool *)parameters, row, candidates);
+        size_t kept = select_boxes(inputs, parameters, row, candidates);
         for (size_t k = 0; k < kept; k++)
             if (!PM_PUSH(arena, &selected,
                          (selection){row / dims[1], row % dims[1], candidates[k].box}))
@@ -110,12 +116,12 @@ static pumice_status suppress(pm_arena *arena, const void *parameters, const pm_
     return PUMICE_OK;
 }
 
-static pm_value scalar_input(pm_builder *b, const pm_node *node, size_t index, pumice_type type,
-                             double fallback)
+// 0 if it is left out.
+static pm_value scalar_input(pm_builder *b, const pm_node *node, size_t index, pumice_type type)
 {
     pm_value given = pm_input(node, index);
     if (!given || pm_count(given) == 0)
-        return pm_number(b, type, fallback);
+        return pm_number(b, type, 0);
     return pm_cast(b, pm_reshape(b, given, PM_SCALAR_SHAPE), type);
 }
 
@@ -126,13 +132,14 @@ static pm_value lower_non_max_suppression(pm_builder *b, const pm_node *node)
     pm_expect_shape(b, boxes, "boxes", PM_SHAPE(pm_dim(scores, 0), pm_dim(scores, 2), 4));
     pm_expect_float(b, boxes, "boxes");
     pm_expect_float(b, scores, "scores");
-    bool centred = pm_attr_int(b, node, "center_point_box", 0);
+    pm_value least = pm_input(node, SCORE_THRESHOLD);
+    rules r = {pm_attr_int(b, node, "center_point_box", 0), least && pm_count(least) > 0};
 
     pm_value inputs[INPUT_COUNT] = {boxes, scores}, selected;
-    inputs[MOST_KEPT] = scalar_input(b, node, MOST_KEPT, PUMICE_INT64, 0);
-    inputs[IOU_THRESHOLD] = scalar_input(b, node, IOU_THRESHOLD, PUMICE_FLOAT32, 0);
-    inputs[SCORE_THRESHOLD] = scalar_input(b, node, SCORE_THRESHOLD, PUMICE_FLOAT32, -INFINITY);
-    pm_host_call call = {suppress, &centred, sizeof centred, inputs, INPUT_COUNT, 1};
+    inputs[MOST_KEPT] = scalar_input(b, node, MOST_KEPT, PUMICE_INT64);
+    inputs[IOU_THRESHOLD] = scalar_input(b, node, IOU_THRESHOLD, PUMICE_FLOAT32);
+    inputs[SCORE_THRESHOLD] = scalar_input(b, node, SCORE_THRESHOLD, PUMICE_FLOAT32);
+    pm_host_call call = {suppress, &r, sizeof r, inputs, INPUT_COUNT, 1};
     pm_call_host(b, &call, &selected);
     return selected;
 }

@@ -290,6 +290,23 @@ def products(d):
 
 
 @maker
+def ngrams(d):
+    pool = [0, 1, 2, 0, 1, 2, 2, 1, 0, 2]  # three single tokens, two pairs and a triple
+    return Node(
+        "TfIdfVectorizer",
+        [d.below(3, *d.pick([], [2]), d.number(1, 9))],
+        mode=d.pick("TF", "IDF", "TFIDF"),
+        min_gram_length=d.number(1, 2),
+        max_gram_length=d.number(2, 3),
+        max_skip_count=d.pick(0, 1, 20),
+        ngram_counts=[0, 3, 7],
+        pool_int64s=pool,
+        ngram_indexes=d.random.permutation(8)[:6].tolist(),
+        weights=d.between(1, 9, 6).tolist(),
+    )
+
+
+@maker
 def withdrawn(d):
     x = d.normal(1, 2, 7, 8)
     size = d.pick({}, {"scale": d.numbers(1, 3, 2)})

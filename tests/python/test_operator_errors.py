@@ -14,6 +14,12 @@ def zeros(*shape):
     return np.zeros(shape, np.float32)
 
 
+def pairs(tokens, **attributes):
+    pool = {"ngram_counts": [0, 0], "pool_int64s": [1, 2]}
+    lengths = {"min_gram_length": 2, "max_gram_length": 2}
+    return Node("TfIdfVectorizer", [tokens], mode="TF", **pool, **lengths, **attributes)
+
+
 IMAGE, WEIGHTS, MATRIX = zeros(1, 4, 5, 5), zeros(6, 4, 3, 3), zeros(2, 3)
 
 REFUSALS = {
@@ -46,6 +52,21 @@ REFUSALS = {
     "indices must be integers, not float32": Node("Gather", [MATRIX, zeros(1)]),
     "updates must have shape [1, 3], not [1, 2]": Node(
         "ScatterND", [MATRIX, integers([[0]]), zeros(1, 2)]
+    ),
+    "indices of shape [1, 1] do not fit shape [2, 3] with batch_dims 1": Node(
+        "GatherND", [MATRIX, integers([[0]])], batch_dims=1
+    ),
+    "it makes 2147483647 parts; the limit is": Node("SplitToSequence", [zeros(2**31 - 1, 0)]),
+    "ngram_indexes holds -1": pairs(np.int64([1, 2]), ngram_indexes=[-1]),
+    "max_skip_count must be below": pairs(
+        np.zeros((0, 2**31 - 1), np.int64), ngram_indexes=[0], max_skip_count=2**62
+    ),
+    "the colours may have up to 65536 channels": Node(
+        "DrawSplats",
+        [zeros(1, 1, 3), zeros(1, 1, 3), zeros(1), zeros(1, 65537)],
+        domain="pumice",
+        width=1,
+        height=1,
     ),
     "k is 4, but axis 1 has 3 elements": Node("TopK", [MATRIX, integers([4])], 2),
     "cannot multiply matrices of shapes [2, 3] and [2, 3]": Node("MatMul", [MATRIX, MATRIX]),

@@ -1,10 +1,13 @@
 """The standard operators beyond ONNX's own cases: against ONNX Runtime, and NumPy in double."""
 
+import functools
+import resource
+
 import numpy as np
 import onnx.parser
 import pumice
 import pytest
-from harness import assert_close, model
+from harness import agree, assert_close, model
 from random_nodes import MAKERS, Dice, integers
 from single_node import Draw, Node, Weight, cases, slow_on_vulkan
 
@@ -69,6 +72,12 @@ def test_functions_keep_their_precision_over_the_whole_range(device, op_type, fu
             "Slice", [draw.normal(4), *map(integers, ([-1], [-(2**63)], [0], [-(2**62)]))]
         ),
         "a falling range": Node("Range", [np.int64(2**40), np.int64(2**40 - 7), np.int64(-3)]),
+        "a mean whose sum overflows": Node("ReduceMean", [np.int32([2**30] * 4)]),
+        "a bound that is left out": Node("Clip", [np.float32([-np.inf, np.inf]), np.float32(0)]),
+        "no score threshold": Node(
+            "NonMaxSuppression",
+            [np.float32([[[0, 0, 1, 1]]]), np.float32([[[-np.inf]]]), np.int64([1])],
+        ),
         "an empty product": Node("MatMul", [draw.normal(2, 0), draw.normal(0, 3)]),
         "an empty batch": Node("Conv", [draw.normal(0, 2, 4), draw.normal(3, 2, 3)]),
         "no regions": Node(
@@ -112,6 +121,13 @@ def test_edge_cases_match_onnx_runtime(device, node):
     node.check(device)
 
 
+def test_a_region_that_is_nan_leaves_the_others_alone(device):
+    x, regions = draw.normal(1, 2, 6, 6), np.float32([[0, 0, 5, 5], [np.nan] * 4])
+    (got,) = Node("RoiAlign", [x, regions, np.int64([0, 0])], version=16).run(device)
+    alone = Node("RoiAlign", [x, regions[:1], np.int64([0])], version=16)
+    assert_close([got[:1]], alone.reference())
+
+
 def test_a_flat_image_of_integers_stays_flat(device):
     white = np.full((1, 1, 7, 11), 255, np.uint8)
     node = Node("Resize", [white, None, None, integers([1, 1, 23, 31])], mode="linear")
@@ -152,6 +168,29 @@ def test_sequences_are_built_and_taken_apart(device):
         assert count == 1
     with pytest.raises(pumice.Error, match="position 3 is out of range for a sequence of 3"):
         session.run(None, {"x": x, "at": np.array(3)})
+
+
+def test_two_appends_to_one_sequence_stay_apart():
+    data = model("""g (float[1] x, float[1] y) => (float[3] p, float[3] q, float[2] r) {
+        one = SequenceConstruct(x)
+        two = SequenceInsert(one, x)
+        first = SequenceInsert(two, x)
+        second = SequenceInsert(two, y)
+        p = ConcatFromSequence<axis = 0>(first)
+        q = ConcatFromSequence<axis = 0>(second)
+        r = ConcatFromSequence<axis = 0>(two)
+    }""")
+    agree(data, "cpu", {"x": np.float32([1]), "y": np.float32([2])})
+
+
+def test_a_chain_of_appends_takes_memory_in_line_with_its_length(command, tmp_path):
+    """A copy of the sequence for each would take 1.6 GB."""
+    appends = " ".join(f"s{k + 1} = SequenceInsert(s{k}, x)" for k in range(20_000))
+    nodes = f"s0 = SequenceEmpty() {appends} y = ConcatFromSequence<axis = 0>(s20000)"
+    (path := tmp_path / "m.onnx").write_bytes(model(f"g () => (y) {{ {nodes} }}", x=[1]))
+    confine = functools.partial(resource.setrlimit, resource.RLIMIT_AS, (10**9, 10**9))
+    done = command("run", path, "--device=cpu", "--threads=1", preexec_fn=confine)
+    assert "int64[20000]" in done.stdout
 
 
 SAMPLES = 40_000

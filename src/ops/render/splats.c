@@ -5,6 +5,10 @@
 #include "ir/procedure.h"
 #include "ops/render/screen.h"
 
+enum {
+    MOST_CHANNELS = 1 << 16, // every few add a blend to the graph
+};
+
 // The inputs of a blend's derivative.
 enum {
     SPLATS,
@@ -81,6 +85,9 @@ static pm_value lower_draw_splats(pm_builder *b, const pm_node *node)
                           PM_SHAPE(-1, count, -1)))
         return NULL;
     int64_t channels = pm_dim(colours, 2) + 1, groups = pm_ceil_div(channels, PM_SPLAT_CHANNELS);
+    if (channels - 1 > MOST_CHANNELS)
+        return pm_refuse(b, PUMICE_LIMIT_EXCEEDED, "the colours may have up to %d channels",
+                         MOST_CHANNELS);
     if (pm_count(centres) == 0)
         return pm_full(b, PUMICE_FLOAT32, PM_SHAPE(batch, screen.size[1], screen.size[0], channels),
                        0);
