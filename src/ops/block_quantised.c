@@ -1,6 +1,7 @@
 // ONNX Runtime's operators for weights of a few bits, with a scale for each block.
 #include <inttypes.h>
 
+#include "ops/formulas.h"
 #include "ops/quantise.h"
 
 static int read_bits(pm_builder *b, const pm_node *node)
@@ -79,8 +80,7 @@ static pm_value lower_matmul_nbits(pm_builder *b, const pm_node *node)
     pm_value rows = pm_split_axis(b, pm_slice(b, x, last, 0, blocks * block), last, blocks, block);
     uint32_t summed = pm_axis_range(last + 1, last + 3);
     pm_value sums = pm_contract(b, pm_unsqueeze(b, rows, 1U << last), weights, summed);
-    pm_value y = pm_squeeze(b, sums, summed);
-    return bias ? pm_add(b, y, bias) : y;
+    return pm_plus(b, pm_squeeze(b, sums, summed), bias);
 }
 
 // Gathers first and decodes after, so that only the rows that are wanted are decoded.

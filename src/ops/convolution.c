@@ -1,17 +1,13 @@
 // Convolutions.
+#include "ops/formulas.h"
 #include "ops/sliding.h"
-
-static pm_value add_bias(pm_builder *b, pm_value y, pm_value bias)
-{
-    return bias ? pm_add(b, y, pm_per_channel(b, bias, "the bias", y)) : y;
-}
 
 static pm_value lower_conv(pm_builder *b, const pm_node *node)
 {
     pm_value x = pm_input(node, 0), weights = pm_input(node, 1);
     pm_window window = pm_attr_window(b, node, x, weights, NULL);
     pm_value y = pm_convolve(b, x, weights, pm_attr_int(b, node, "group", 1), &window);
-    return add_bias(b, y, pm_input(node, 2));
+    return pm_plus_channel_bias(b, y, pm_input(node, 2));
 }
 
 static pm_value lower_conv_transpose(pm_builder *b, const pm_node *node)
@@ -19,7 +15,7 @@ static pm_value lower_conv_transpose(pm_builder *b, const pm_node *node)
     pm_value x = pm_input(node, 0), weights = pm_input(node, 1);
     pm_window window = pm_attr_transposed_window(b, node, x, weights);
     pm_value y = pm_convolve_transposed(b, x, weights, pm_attr_int(b, node, "group", 1), &window);
-    return add_bias(b, y, pm_input(node, 2));
+    return pm_plus_channel_bias(b, y, pm_input(node, 2));
 }
 
 // Adds each block's elements to their places in the image.

@@ -3,7 +3,7 @@
 
 #include "ir/derivatives.h"
 #include "ops/casts.h"
-#include "ops/operator.h"
+#include "ops/formulas.h"
 
 enum {
     EXPONENT_BITS = 6, // any larger power of an integer overflows, unless that is -1, 0 or 1
@@ -38,17 +38,12 @@ static pm_value lower_reciprocal(pm_builder *b, const pm_node *node)
     return pm_with_left(b, PM_OP_DIV, 1, pm_input(node, 0));
 }
 
-static pm_value is_negative(pm_builder *b, pm_value x)
-{
-    return pm_with(b, PM_OP_LESS, x, 0);
-}
-
 static pm_value lower_sign(pm_builder *b, const pm_node *node)
 {
     pm_value x = pm_input(node, 0);
     pm_value positive = pm_with_left(b, PM_OP_LESS, 0, x);
     pm_value sign = pm_select(b, positive, pm_number(b, x->type, 1), pm_stop_gradient(b, x));
-    pm_value negative = is_negative(b, x);
+    pm_value negative = pm_is_negative(b, x);
     return pm_select(b, negative, pm_number(b, x->type, -1), sign);
 }
 
@@ -73,8 +68,8 @@ static pm_value lower_mod(pm_builder *b, const pm_node *node)
         return remainder;
 
     // Give the result the divisor's sign, even when it is zero.
-    pm_value below = is_negative(b, divisor);
-    pm_value differs = pm_binary(b, PM_OP_XOR, is_negative(b, remainder), below);
+    pm_value below = pm_is_negative(b, divisor);
+    pm_value differs = pm_binary(b, PM_OP_XOR, pm_is_negative(b, remainder), below);
     pm_value moved = pm_select(b, differs, pm_add(b, remainder, divisor), remainder);
     pm_value zero = pm_number(b, divisor->type, 0);
     if (pm_type_is_float(divisor->type))
@@ -96,7 +91,7 @@ static pm_value integer_power(pm_builder *b, pm_value base, pm_value exponent)
         base = pm_mul(b, base, base);
     }
     pm_value inverse = pm_div(b, one, power);
-    return pm_select(b, is_negative(b, exponent), inverse, power);
+    return pm_select(b, pm_is_negative(b, exponent), inverse, power);
 }
 
 static pm_value lower_pow(pm_builder *b, const pm_node *node)
@@ -143,7 +138,7 @@ static pm_value lower_bit_shift(pm_builder *b, const pm_node *node)
         return pm_binary(b, PM_OP_SHIFT_RIGHT, x, count);
 
     // A negative number is inverted around a logical shift, which brings in ones.
-    pm_value sign = pm_unary(b, PM_OP_NEG, pm_cast(b, is_negative(b, x), x->type));
+    pm_value sign = pm_unary(b, PM_OP_NEG, pm_cast(b, pm_is_negative(b, x), x->type));
     pm_value bits = pm_cast(b, pm_binary(b, PM_OP_XOR, x, sign), unsigned_type(x->type));
     bits = pm_binary(b, PM_OP_SHIFT_RIGHT, bits, pm_cast(b, count, bits->type));
     return pm_binary(b, PM_OP_XOR, pm_cast(b, bits, x->type), sign);

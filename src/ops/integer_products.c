@@ -1,4 +1,5 @@
 // Matrix products and convolutions of quantised operands, summed exactly in int32.
+#include "ops/formulas.h"
 #include "ops/quantise.h"
 #include "ops/sliding.h"
 
@@ -27,8 +28,7 @@ pm_value pm_quantised_matmul(pm_builder *b, pm_value x, const pm_quantisation *x
 {
     pm_value rows = pm_centre_codes(b, x, x_q->zero, -2);
     pm_value sums = pm_matmul(b, rows, pm_centre_codes(b, y, y_q->zero, -1));
-    if (bias)
-        sums = pm_add(b, sums, bias);
+    sums = pm_plus(b, sums, bias);
     return x_q->scale ? scale_sums(b, sums, x_q->scale, -2, y_q->scale, -1) : sums;
 }
 
@@ -39,11 +39,6 @@ static pm_value requantise(pm_builder *b, const pm_node *node, size_t first, pm_
     if (!q.scale)
         return real;
     return pm_quantise(b, real, &q, (q.zero ? q.zero : pm_input(node, 0))->type);
-}
-
-static pm_value plus_bias(pm_builder *b, pm_value y, pm_value bias)
-{
-    return bias ? pm_add(b, y, bias) : y;
 }
 
 static pm_value lower_matmul_integer(pm_builder *b, const pm_node *node)
@@ -67,7 +62,7 @@ static pm_value lower_matmul_integer_to_float(pm_builder *b, const pm_node *node
     pm_quantisation x_q = {.scale = pm_input(node, 2), .zero = pm_input(node, 4)};
     pm_quantisation y_q = {.scale = pm_input(node, 3), .zero = pm_input(node, 5)};
     pm_value real = pm_quantised_matmul(b, pm_input(node, 0), &x_q, pm_input(node, 1), &y_q, NULL);
-    return plus_bias(b, pm_cast(b, real, x_q.scale->type), pm_input(node, 6));
+    return pm_plus(b, pm_cast(b, real, x_q.scale->type), pm_input(node, 6));
 }
 
 static pm_value lower_dynamic_quantize_matmul(pm_builder *b, const pm_node *node)
@@ -75,14 +70,14 @@ static pm_value lower_dynamic_quantize_matmul(pm_builder *b, const pm_node *node
     pm_quantisation x_q, y_q = pm_quantisation_inputs(node, 2, -1);
     pm_value x = pm_quantise_dynamically(b, pm_input(node, 0), &x_q);
     pm_value real = pm_quantised_matmul(b, x, &x_q, pm_input(node, 1), &y_q, NULL);
-    return plus_bias(b, real, pm_input(node, 4));
+    return pm_plus(b, real, pm_input(node, 4));
 }
 
 static pm_value gemm_operand(pm_builder *b, const pm_node *node, size_t index, const char *flag)
 {
     pm_value matrix = pm_input(node, index);
     pm_expect_rank(b, matrix, "each matrix", 2, 2);
-    return pm_attr_int(b, node, flag, 0) ? pm_move_axis(b, matrix, 0, 1) : matrix;
+    return pm_transposed_if(b, node, flag, matrix);
 }
 
 static pm_value lower_qgemm(pm_builder *b, const pm_node *node)
@@ -121,8 +116,7 @@ static pm_value lower_qlinear_conv(pm_builder *b, const pm_node *node)
 
     pm_value sums =
         convolve_codes(b, node, x, pm_input(node, 2), pm_input(node, 3), pm_input(node, 5));
-    if (bias && pm_expect_shape(b, bias, "the bias", PM_SHAPE(pm_dim(sums, 1))))
-        sums = pm_add(b, sums, pm_align(b, bias, pm_rank(sums), 1));
+    sums = pm_plus_channel_bias(b, sums, bias);
     pm_value real = scale_sums(b, sums, pm_input(node, 1), 1, pm_input(node, 4), 1);
     return requantise(b, node, 6, channels_last ? pm_move_axis(b, real, 1, last) : real);
 }

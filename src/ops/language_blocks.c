@@ -5,6 +5,7 @@
 
 #include "ops/attend.h"
 #include "ops/delegate.h"
+#include "ops/formulas.h"
 #include "ops/unrolled.h"
 
 enum {
@@ -41,10 +42,10 @@ static pm_value lower_causal_conv(pm_builder *b, const pm_node *node)
     pm_value x = pm_input(node, 0), weights = pm_input(node, 1), bias = pm_input(node, 2);
     pm_value past = pm_input(node, 3);
     int64_t channels = pm_dim(x, 1), length = pm_dim(x, 2), taps = pm_dim(weights, 2);
-    int64_t dilation = pm_has_attr(node, "dilation") ? pm_attr_size(b, node, "dilation") : 1;
+    int64_t dilation = pm_attr_size_or(b, node, "dilation", 1);
     pm_expect_rank(b, x, "the input", 3, 3);
     pm_expect_shape(b, weights, "the weights", PM_SHAPE(channels, 1, taps));
-    if (taps < 1 || taps > INT32_MAX)
+    if (taps < 1)
         return pm_invalid(b, "the kernel has %" PRId64 " taps", taps);
 
     int64_t history = (taps - 1) * dilation;
@@ -57,8 +58,7 @@ static pm_value lower_causal_conv(pm_builder *b, const pm_node *node)
     pm_window window = {
         .rank = 1, .kernel = {taps}, .stride = {1}, .dilation = {dilation}, .output = {length}};
     pm_value y = pm_convolve(b, x, weights, pm_max(channels, 1), &window);
-    if (bias && pm_expect_shape(b, bias, "the bias", PM_SHAPE(channels)))
-        y = pm_add(b, y, pm_align(b, bias, 3, 1));
+    y = pm_plus_channel_bias(b, y, bias);
     if (pm_attr_choice(b, node, "activation", "none|silu|swish") == 0)
         return y;
     return pm_mul(b, y, pm_unary(b, PM_OP_SIGMOID, y));
@@ -74,15 +74,6 @@ typedef struct linear_inputs {
 static pm_value float_heads(pm_builder *b, pm_value x, int64_t heads)
 {
     return x ? pm_split_heads(b, pm_cast(b, x, PUMICE_FLOAT32), heads) : NULL;
-}
-
-// Each head several times in a row, so that there are `heads`.
-static pm_value repeat_heads(pm_builder *b, pm_value x, int64_t heads)
-{
-    pm_value spaced = pm_unsqueeze(b, x, 1U << 2);
-    pm_shape shape = spaced->shape;
-    shape.dims[2] = heads / pm_max(pm_dim(x, 1), 1);
-    return pm_merge_axes(b, pm_broadcast(b, spaced, &shape), 1, 2);
 }
 
 static linear_inputs read_linear_inputs(pm_builder *b, const pm_node *node)
@@ -108,9 +99,10 @@ static linear_inputs read_linear_inputs(pm_builder *b, const pm_node *node)
         pm_invalid(b, "the numbers of heads do not divide one another");
 
     linear_inputs in;
-    pm_value query = repeat_heads(b, float_heads(b, pm_input(node, 0), query_heads), output_heads);
+    pm_value query = float_heads(b, pm_input(node, 0), query_heads);
+    query = pm_repeat_each(b, query, 1, output_heads / query_heads);
     in.query = pm_split_axis(b, query, 1, heads, output_heads / heads);
-    in.key = repeat_heads(b, float_heads(b, pm_input(node, 1), key_heads), heads);
+    in.key = pm_repeat_each(b, float_heads(b, pm_input(node, 1), key_heads), 1, heads / key_heads);
     in.value = float_heads(b, pm_input(node, 2), heads);
     in.decay = decay ? pm_unary(b, PM_OP_EXP, float_heads(b, decay, heads)) : NULL;
     in.rate = float_heads(b, rate, rate && pm_dim(rate, 2) == 1 ? 1 : heads);

@@ -1,7 +1,7 @@
 // Matrix products and determinants.
 #include <inttypes.h>
 
-#include "ops/operator.h"
+#include "ops/formulas.h"
 
 enum {
     LARGEST_DETERMINANT = 1024, // each row adds a few kernels
@@ -10,12 +10,6 @@ enum {
 static pm_value lower_mat_mul(pm_builder *b, const pm_node *node)
 {
     return pm_matmul(b, pm_input(node, 0), pm_input(node, 1));
-}
-
-static pm_value transposed_if(pm_builder *b, const pm_node *node, const char *name, pm_value x)
-{
-    bool swap = pm_attr_int(b, node, name, 0) && pm_rank(x) > 1;
-    return swap ? pm_move_axis(b, x, pm_rank(x) - 1, pm_rank(x) - 2) : x;
 }
 
 // Integers are scaled by a fraction in double.
@@ -30,8 +24,8 @@ static pm_value lower_gemm(pm_builder *b, const pm_node *node)
 {
     pm_value bias = pm_input(node, 2);
     pm_expect_rank(b, pm_input(node, 1), "B", 2, 2);
-    pm_value rows = transposed_if(b, node, "transA", pm_input(node, 0));
-    pm_value columns = transposed_if(b, node, "transB", pm_input(node, 1));
+    pm_value rows = pm_transposed_if(b, node, "transA", pm_input(node, 0));
+    pm_value columns = pm_transposed_if(b, node, "transB", pm_input(node, 1));
     float alpha = pm_attr_float(b, node, "alpha", 1), beta = pm_attr_float(b, node, "beta", 1);
     pm_value product = scaled(b, pm_matmul(b, rows, columns), alpha);
     if (!bias || beta == 0)

@@ -2,6 +2,8 @@
 #include <inttypes.h>
 
 #include "ops/delegate.h"
+#include "ops/formulas.h"
+#include "ops/named_activations.h"
 
 enum {
     EXACT,
@@ -12,14 +14,9 @@ enum {
     ROOT_MEAN_SQUARE
 };
 
-static pm_value plus(pm_builder *b, pm_value x, pm_value optional)
-{
-    return optional ? pm_add(b, x, optional) : x;
-}
-
 static pm_value lower_gelu(pm_builder *b, const pm_node *node)
 {
-    return pm_gelu(b, plus(b, pm_input(node, 0), pm_input(node, 1)),
+    return pm_gelu(b, pm_plus(b, pm_input(node, 0), pm_input(node, 1)),
                    node->op->variant == TANH_FORM);
 }
 
@@ -83,14 +80,14 @@ static pm_value lower_skip_norm(pm_builder *b, const pm_node *node)
 {
     int kind = node->op->variant;
     pm_value bias = pm_input(node, kind == STANDARDISED ? 4 : 3);
-    pm_value sum = pm_add(b, plus(b, pm_input(node, 0), bias), pm_input(node, 1));
+    pm_value sum = pm_add(b, pm_plus(b, pm_input(node, 0), bias), pm_input(node, 1));
     float epsilon = pm_attr_float(b, node, "epsilon", 1e-12f);
     normalised n =
         normalise(b, sum, pm_axis(b, -1, pm_rank(sum)), kind, epsilon, pm_input(node, 2));
     pm_set_output(node, 1, n.mean);
     pm_set_output(node, 2, n.inverse_deviation);
     pm_set_output(node, 3, sum);
-    return kind == STANDARDISED ? plus(b, n.y, pm_input(node, 3)) : n.y;
+    return kind == STANDARDISED ? pm_plus(b, n.y, pm_input(node, 3)) : n.y;
 }
 
 static pm_value lower_embed_norm(pm_builder *b, const pm_node *node)
@@ -131,7 +128,7 @@ static pm_value lower_embed_norm(pm_builder *b, const pm_node *node)
     pm_set_output(node, 2, sum);
     float epsilon = pm_attr_float(b, node, "epsilon", 1e-12f);
     pm_value y = normalise(b, sum, 2, STANDARDISED, epsilon, pm_input(node, GAIN)).y;
-    return plus(b, y, pm_input(node, SHIFT));
+    return pm_plus(b, y, pm_input(node, SHIFT));
 }
 
 static pm_activation named_activation(pm_builder *b, const pm_node *node)
@@ -153,7 +150,7 @@ static pm_value lower_fused_conv(pm_builder *b, const pm_node *node)
     const pm_attribute *given = pm_attr(b, node, "activation_params", PM_ATTRIBUTE_FLOATS);
     for (size_t k = 0; given && k < given->count && k < PM_COUNT(activation.parameters); k++)
         activation.parameters[k] = given->floats[k];
-    return pm_activate(b, &activation, plus(b, unfused(b, node, "Conv"), pm_input(node, 3)));
+    return pm_activate(b, &activation, pm_plus(b, unfused(b, node, "Conv"), pm_input(node, 3)));
 }
 
 static pm_value lower_fused_gemm(pm_builder *b, const pm_node *node)
@@ -173,7 +170,7 @@ static pm_value matmul_operand(pm_builder *b, const pm_node *node, size_t input,
     int last = pm_rank(x) - 1;
     if (last > 0 && pm_attr_int(b, node, batch_flag, 0))
         x = pm_move_axis(b, x, 0, last - 1);
-    return last > 0 && pm_attr_int(b, node, flag, 0) ? pm_move_axis(b, x, last - 1, last) : x;
+    return pm_transposed_if(b, node, flag, x);
 }
 
 static pm_value lower_fused_matmul(pm_builder *b, const pm_node *node)

@@ -4,6 +4,7 @@
 #define PUMICE_OPS_MNN_H
 
 #include "ops/delegate.h"
+#include "ops/formulas.h"
 
 // MNN's converter leaves some operands of mixed types. They meet in a float, or else in int32.
 pumice_type pm_mnn_common_type(pumice_type first, pumice_type second);
@@ -11,12 +12,8 @@ pumice_type pm_mnn_common_type(pumice_type first, pumice_type second);
 // What a scatter does for the BinaryOp in the attribute "code"; none or a negative one overwrites.
 pm_op pm_mnn_combiner(pm_builder *b, const pm_node *node);
 
-// x as one axis, and the position in that of each of x's elements.
-pm_value pm_flatten(pm_builder *b, pm_value x);
+// The row-major position of each of x's elements.
 pm_value pm_positions(pm_builder *b, pm_value x);
-
-// Whether each of these int32 positions is from 0 to size - 1.
-pm_value pm_is_position(pm_builder *b, pm_value positions, int64_t size);
 
 // `base` with `updates` combined in at these row-major positions, which are broadcast.
 pm_value pm_scatter_flat(pm_builder *b, pm_op op, pm_value base, pm_value updates,

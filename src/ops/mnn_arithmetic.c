@@ -78,28 +78,13 @@ pm_op pm_mnn_combiner(pm_builder *b, const pm_node *node)
     return PM_OP_REPLACE;
 }
 
-static pm_value is_negative(pm_builder *b, pm_value x)
-{
-    return pm_with(b, PM_OP_LESS, x, 0);
-}
-
 static pm_value angle_of(pm_builder *b, pm_value y, pm_value x)
 {
     pm_value slope = pm_select(b, pm_with(b, PM_OP_EQUAL, y, 0), y, pm_div(b, y, x));
     pm_value angle = pm_unary(b, PM_OP_ATAN, slope);
     pm_value forward = pm_affine(b, angle, 1, PI), backward = pm_affine(b, angle, 1, -PI);
-    pm_value turned = pm_select(b, is_negative(b, y), backward, forward);
-    return pm_select(b, is_negative(b, x), turned, angle);
-}
-
-// The primitive's shift is logical: flipping a negative number before and after makes it signed.
-static pm_value shift_right(pm_builder *b, pm_value x, pm_value count)
-{
-    pm_value flip = pm_unary(b, PM_OP_NEG, pm_cast(b, is_negative(b, x), PUMICE_INT32));
-    pm_value size =
-        pm_cast(b, pm_binary(b, PM_OP_XOR, pm_cast(b, x, PUMICE_INT32), flip), PUMICE_UINT32);
-    size = pm_binary(b, PM_OP_SHIFT_RIGHT, size, pm_cast(b, count, PUMICE_UINT32));
-    return pm_cast(b, pm_binary(b, PM_OP_XOR, pm_cast(b, size, PUMICE_INT32), flip), x->type);
+    pm_value turned = pm_select(b, pm_is_negative(b, y), backward, forward);
+    return pm_select(b, pm_is_negative(b, x), turned, angle);
 }
 
 static pm_value combine(pm_builder *b, int64_t code, pm_value x, pm_value y)
@@ -131,7 +116,8 @@ static pm_value combine(pm_builder *b, int64_t code, pm_value x, pm_value y)
     case SHIFT_LEFT:
         return pm_binary(b, PM_OP_SHIFT_LEFT, x, y);
     case SHIFT_RIGHT:
-        return shift_right(b, x, y);
+        return PM_DELEGATE(b, "BitShift", PM_ATTRIBUTES(PM_STRING_ATTRIBUTE("direction", "RIGHT")),
+                           x, y);
     case TIMES_SILU:
         return pm_mul(b, x, pm_delegate(b, "Swish", NULL, &y, 1));
     default:
@@ -164,17 +150,10 @@ static pm_value lower_rsqrt(pm_builder *b, const pm_node *node)
     return pm_with_left(b, PM_OP_DIV, 1, pm_unary(b, PM_OP_SQRT, pm_input(node, 0)));
 }
 
-// Halves go away from zero.
 static pm_value lower_round(pm_builder *b, const pm_node *node)
 {
     pm_value x = pm_input(node, 0);
-    if (!pm_type_is_float(x->type))
-        return x;
-    pm_value size = pm_unary(b, PM_OP_ABS, x), whole = pm_unary(b, PM_OP_FLOOR, size);
-    pm_value up = pm_with_left(b, PM_OP_LESS_EQUAL, 0.5, pm_sub(b, size, whole));
-    whole = pm_add(b, whole, pm_cast(b, up, x->type));
-    pm_value negated = pm_unary(b, PM_OP_NEG, whole);
-    return pm_select(b, is_negative(b, x), negated, whole);
+    return pm_type_is_float(x->type) ? pm_round_half_away(b, x) : x;
 }
 
 // The converter moves the zero point of unsigned bytes down by 128, and leaves them as they are.
@@ -209,19 +188,13 @@ static pm_value lower_erfinv(pm_builder *b, const pm_node *node)
     y = pm_select(b, pm_with(b, PM_OP_LESS, below, 1e-5), guess, y);
     pm_value endless = pm_number(b, x->type, INFINITY);
     y = pm_select(b, pm_with(b, PM_OP_EQUAL, below, 0), endless, y);
-    pm_value negated = pm_unary(b, PM_OP_NEG, y);
-    return pm_select(b, is_negative(b, x), negated, y);
-}
-
-static pm_value transposed_if(pm_builder *b, pm_value x, bool asked)
-{
-    return asked && pm_rank(x) >= 2 ? pm_move_axis(b, x, pm_rank(x) - 1, pm_rank(x) - 2) : x;
+    return pm_with_sign_of(b, x, y);
 }
 
 static pm_value lower_matmul(pm_builder *b, const pm_node *node)
 {
-    pm_value x = transposed_if(b, pm_input(node, 0), pm_attr_int(b, node, "transpose_a", 0));
-    pm_value y = transposed_if(b, pm_input(node, 1), pm_attr_int(b, node, "transpose_b", 0));
+    pm_value x = pm_transposed_if(b, node, "transpose_a", pm_input(node, 0));
+    pm_value y = pm_transposed_if(b, node, "transpose_b", pm_input(node, 1));
     unify(b, &x, &y);
     pm_value product = pm_matmul(b, x, y), bias = pm_input(node, 2);
     return bias ? pm_add(b, product, pm_flatten(b, bias)) : product;

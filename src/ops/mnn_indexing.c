@@ -8,12 +8,6 @@ pm_value pm_positions(pm_builder *b, pm_value x)
     return pm_reshape(b, pm_iota(b, pm_count(x), 1, 0), &x->shape);
 }
 
-pm_value pm_is_position(pm_builder *b, pm_value positions, int64_t size)
-{
-    pm_value from_start = pm_with_left(b, PM_OP_LESS_EQUAL, 0, positions);
-    return pm_binary(b, PM_OP_AND, from_start, pm_with(b, PM_OP_LESS, positions, (double)size));
-}
-
 pm_value pm_scatter_flat(pm_builder *b, pm_op op, pm_value base, pm_value updates,
                          pm_value positions)
 {

@@ -1,6 +1,4 @@
 // MNN's recurrent operators, rearranged into ONNX's.
-#include <limits.h>
-
 #include "ops/mnn.h"
 
 enum {
@@ -20,26 +18,13 @@ enum {
 // The standard operator of the same name.
 static pm_value lower_as_standard(pm_builder *b, const pm_node *node, const pm_value inputs[INPUTS])
 {
-    pm_operand operands[INPUTS] = {0};
-    for (size_t k = 0; k < INPUTS; k++)
-        if (inputs[k])
-            operands[k] = pm_tensor_operand(inputs[k]);
     const char *direction = pm_dim(inputs[WEIGHTS], 0) == 2 ? "bidirectional" : "forward";
     int64_t linear = pm_attr_int(b, node, "linear_before_reset", 0);
-    const pm_attribute attributes[] = {
-        PM_STRING_ATTRIBUTE("direction", direction),
-        PM_INT_ATTRIBUTE("hidden_size", pm_dim(inputs[RECURRENCE], -1)),
-        PM_INT_ATTRIBUTE("linear_before_reset", linear),
-    };
-    pm_node standard = {pm_find_operator("", node->op->name, INT_MAX),
-                        INT_MAX,
-                        attributes,
-                        PM_COUNT(attributes),
-                        operands,
-                        inputs[FIRST_CELL] ? INPUTS : FIRST_CELL,
-                        node->outputs,
-                        node->output_count};
-    pm_lower_node(b, &standard);
+    const pm_node *attributes = PM_ATTRIBUTES(PM_STRING_ATTRIBUTE("direction", direction),
+                                              PM_INT_ATTRIBUTE("linear_before_reset", linear));
+    pm_delegate_outputs(b, node->op->name, attributes, inputs,
+                        inputs[FIRST_CELL] ? INPUTS : FIRST_CELL, node->outputs,
+                        node->output_count);
     return NULL;
 }
 

@@ -4,11 +4,6 @@
 #include "ops/mnn.h"
 #include "ops/splitting.h"
 
-pm_value pm_flatten(pm_builder *b, pm_value x)
-{
-    return pm_reshape(b, x, PM_SHAPE(pm_count(x)));
-}
-
 // The variant says whether the channels go last.
 static pm_value lower_move_channels(pm_builder *b, const pm_node *node)
 {

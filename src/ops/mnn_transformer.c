@@ -59,8 +59,7 @@ static pm_value lower_packed_attention(pm_builder *b, const pm_node *node)
 
 static pm_value lower_split_gelu(pm_builder *b, const pm_node *node)
 {
-    pm_value x = pm_input(node, 0), bias = pm_input(node, 1);
-    x = bias ? pm_add(b, x, bias) : x;
+    pm_value x = pm_plus(b, pm_input(node, 0), pm_input(node, 1));
     pm_value gate = pm_gelu(b, part_of(b, x, 1, 2), false);
     return pm_mul(b, part_of(b, x, 0, 2), gate);
 }

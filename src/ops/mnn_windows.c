@@ -83,11 +83,9 @@ static void count_outputs(pm_builder *b, stated_window *s, bool round_up)
 static pm_value finish_convolution(pm_builder *b, const pm_node *node, pm_value y)
 {
     pm_value bias = pm_input(node, 2);
-    if (bias) {
+    if (bias)
         bias = pm_slice(b, pm_flatten(b, bias), 0, 0, pm_dim(y, 1));
-        y = pm_add(b, y, pm_per_channel(b, bias, "the bias", y));
-    }
-    return like_input(b, y, node);
+    return like_input(b, pm_plus_channel_bias(b, y, bias), node);
 }
 
 // The number of groups follows from the input, since files do not state it reliably.

@@ -2,7 +2,6 @@
 #include "ops/quantise.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 #include "ops/casts.h"
 
@@ -105,11 +104,8 @@ static pm_value encode(pm_builder *b, pm_value x, const pm_quantisation *q, pumi
         steps = pm_unary(b, PM_OP_ROUND, steps);
     if (l.zero)
         steps = pm_add(b, steps, pm_cast(b, l.zero, wide));
-    if (integral) {
-        double codes = ldexp(1, (int)pumice_type_bits(type));
-        double lowest = pm_type_is_signed(type) ? -codes / 2 : 0;
-        steps = pm_clamp(b, steps, lowest, lowest + codes - 1);
-    }
+    if (integral)
+        steps = pm_clamp_to_type(b, steps, type);
     return join_blocks(b, &l, steps);
 }
 

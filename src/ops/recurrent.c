@@ -1,5 +1,5 @@
 // RNN, GRU and LSTM. The input's part of every step is one product; the recurrence is unrolled.
-#include "ops/delegate.h"
+#include "ops/named_activations.h"
 #include "ops/quantise.h"
 #include "ops/unrolled.h"
 

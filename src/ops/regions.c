@@ -1,8 +1,8 @@
 // Pools over regions of interest.
 #include <math.h>
 
+#include "ops/formulas.h"
 #include "ops/interpolation.h"
-#include "ops/operator.h"
 
 enum {
     SAMPLES_RANK = 6, // [region, channel, row, column, sample row, sample column]
@@ -99,22 +99,14 @@ static pm_value lower_roi_align(pm_builder *b, const pm_node *node)
     return pm_cast(b, pm_squeeze(b, pooled, axes), x->type);
 }
 
-// Halves go away from zero.
-static pm_value round_half_away(pm_builder *b, pm_value x)
-{
-    pm_value size = pm_unary(b, PM_OP_FLOOR, pm_affine(b, pm_unary(b, PM_OP_ABS, x), 1, 0.5));
-    pm_value negated = pm_unary(b, PM_OP_NEG, size);
-    return pm_select(b, pm_with(b, PM_OP_LESS, x, 0), negated, size);
-}
-
 // Pools axis 2 + k of [region, channel, row, column] into bins. `filled` gains whether they have
 // any elements.
 static pm_value pool_bins(pm_builder *b, const pm_node *node, pm_value x, int k, int64_t bins,
                           pm_value *filled)
 {
     int rank = 5, axis = 2 + k;
-    pm_value start = round_half_away(b, region_coordinate(b, node, 2 - k, rank));
-    pm_value end = round_half_away(b, region_coordinate(b, node, 4 - k, rank));
+    pm_value start = pm_round_half_away(b, region_coordinate(b, node, 2 - k, rank));
+    pm_value end = pm_round_half_away(b, region_coordinate(b, node, 4 - k, rank));
     pm_value length = pm_with(b, PM_OP_MAX, pm_affine(b, pm_sub(b, end, start), 1, 1), 1);
     pm_value bin = pm_with(b, PM_OP_DIV, length, (double)bins);
     pm_value place = pm_cast(b, pm_iota(b, bins, rank, axis), bin->type);

@@ -1,6 +1,7 @@
 // Operators that sample an image on a grid that a tensor gives.
 #include <inttypes.h>
 
+#include "ops/formulas.h"
 #include "ops/interpolation.h"
 #include "ops/sliding.h"
 
@@ -163,7 +164,7 @@ static pm_value lower_deform_conv(pm_builder *b, const pm_node *node)
     columns = pm_reshape(b, columns, PM_SHAPE(pm_dim(x, 0), groups, depth, pm_dim(columns, -1)));
     pm_value rows = pm_reshape(b, weights, PM_SHAPE(groups, pm_dim(weights, 0) / groups, depth));
     pm_value y = pm_reshape(b, pm_matmul(b, rows, columns), shape);
-    return bias ? pm_add(b, y, pm_per_channel(b, bias, "the bias", y)) : y;
+    return pm_plus_channel_bias(b, y, bias);
 }
 
 static const pm_operator operators[] = {

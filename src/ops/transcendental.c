@@ -1,19 +1,12 @@
 // Functions that are made from exp, log, sin, cos and atan, in forms that do not cancel near zero.
-#include "ops/operator.h"
+#include "ops/formulas.h"
 
 static const double log_of_two = 0.6931471805599453;
-
-// An odd function, from its value at |x|.
-static pm_value with_sign_of(pm_builder *b, pm_value x, pm_value magnitude)
-{
-    pm_value negated = pm_unary(b, PM_OP_NEG, magnitude);
-    return pm_select(b, pm_with(b, PM_OP_LESS, x, 0), negated, magnitude);
-}
 
 // |x|, with a slope of 1 at 0, which an odd function needs for its gradient there.
 static pm_value size_of(pm_builder *b, pm_value x)
 {
-    return with_sign_of(b, x, x);
+    return pm_with_sign_of(b, x, x);
 }
 
 // sqrt(scale * x + shift)
@@ -78,7 +71,7 @@ static pm_value lower_acos(pm_builder *b, const pm_node *node)
 static pm_value lower_sinh(pm_builder *b, const pm_node *node)
 {
     pm_value x = pm_input(node, 0), half = half_power(b, x);
-    pm_value large = with_sign_of(b, x, pm_sub(b, half, pm_with_left(b, PM_OP_DIV, 0.25, half)));
+    pm_value large = pm_with_sign_of(b, x, pm_sub(b, half, pm_with_left(b, PM_OP_DIV, 0.25, half)));
     pm_value m = pm_expm1(b, x);
     pm_value small = pm_affine(b, pm_add(b, m, pm_div(b, m, pm_affine(b, m, 1, 1))), 0.5, 0);
     return pm_select(b, pm_is_within(b, x, 0.5), small, large);
@@ -97,7 +90,7 @@ static pm_value lower_asinh(pm_builder *b, const pm_node *node)
     pm_value excess = pm_div(b, square, pm_affine(b, root_of(b, square, 1, 1), 1, 1));
     pm_value small = pm_log1p(b, pm_add(b, size, excess));
     pm_value large = pm_affine(b, pm_unary(b, PM_OP_LOG, size), 1, log_of_two);
-    return with_sign_of(b, x, pm_select(b, pm_is_within(b, x, 0x1p28), small, large));
+    return pm_with_sign_of(b, x, pm_select(b, pm_is_within(b, x, 0x1p28), small, large));
 }
 
 // 2 log(sqrt((x + 1) / 2) + sqrt((x - 1) / 2))
@@ -113,7 +106,7 @@ static pm_value lower_atanh(pm_builder *b, const pm_node *node)
 {
     pm_value x = pm_input(node, 0), size = size_of(b, x);
     pm_value ratio = pm_div(b, size, pm_affine(b, size, -0.5, 0.5));
-    return with_sign_of(b, x, pm_affine(b, pm_log1p(b, ratio), 0.5, 0));
+    return pm_with_sign_of(b, x, pm_affine(b, pm_log1p(b, ratio), 0.5, 0));
 }
 
 static const pm_operator operators[] = {

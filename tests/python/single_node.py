@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-import onnxruntime
 import pumice
 import pytest
+from harness import onnxruntime_session
 from onnx import helper, numpy_helper
 
 MICROSOFT = "com.microsoft"
@@ -66,10 +66,7 @@ class Node:
         return pumice.InferenceSession(self.model, device=device).run(None, self.feed)
 
     def reference(self):
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        return onnxruntime.InferenceSession(self.model, options).run(None, self.feed)
+        return onnxruntime_session(self.model).run(None, self.feed)
 
     def check(self, device, expected=None):
         """Floats agree to 1e-4 of the largest value. An 8-bit code at a tie may be a step off."""

@@ -10,8 +10,8 @@ import pumice
 import pytest
 from harness import TOLERANCE, assert_close, floats
 from mnn_writer import NC4HW4, NCHW, NHWC, Net, as_tensor, convolution, single, table
-from onnx import helper, numpy_helper
 from pumice import diagnostics
+from single_node import Node, Weight
 
 SAME = 2
 LOWEST = np.finfo(np.float32).min
@@ -21,24 +21,11 @@ class Onnx:
     """One node. Arrays are inputs, and anything else is a weight."""
 
     def __init__(self, op_type, operands, outputs=1, domain="", **attributes):
-        names = [f"x{k}" for k in range(len(operands))]
-        given = dict(zip(names, operands, strict=True))
-        self.feed = {name: as_tensor(x) for name, x in given.items() if isinstance(x, np.ndarray)}
-        results = [f"y{k}" for k in range(outputs)]
-        graph = helper.make_graph(
-            [helper.make_node(op_type, names, results, domain=domain, **attributes)],
-            op_type,
-            [
-                helper.make_tensor_value_info(
-                    name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape
-                )
-                for name, x in self.feed.items()
-            ],
-            [helper.make_empty_tensor_value_info(name) for name in results],
-            [numpy_helper.from_array(as_tensor(given[n]), n) for n in names if n not in self.feed],
-        )
-        opsets = [helper.make_opsetid("", 21), helper.make_opsetid("pumice", 1)]
-        self.file = helper.make_model(graph, opset_imports=opsets).SerializeToString()
+        inputs = [
+            as_tensor(x) if isinstance(x, np.ndarray) else Weight(as_tensor(x)) for x in operands
+        ]
+        node = Node(op_type, inputs, outputs, domain, **attributes)
+        self.file, self.feed = node.model, node.feed
 
 
 @pytest.fixture(params=["fp32", "fp16"])

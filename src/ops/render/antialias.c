@@ -5,6 +5,7 @@
 // centre.
 #include "ir/derivatives.h"
 #include "ir/procedure.h"
+#include "ops/formulas.h"
 #include "ops/render/mesh.h"
 
 // Sorting the edges by their two vertices brings twins together. For constant triangles, all of
@@ -12,7 +13,7 @@
 static pm_value find_twins(pm_builder *b, pm_value triangles, int64_t vertices)
 {
     pumice_type type = vertices <= UINT16_MAX ? PUMICE_UINT32 : PUMICE_INT64;
-    pm_value named = pm_names_vertex(b, triangles, vertices);
+    pm_value named = pm_is_position(b, triangles, vertices);
     pm_value from = pm_cast(b, pm_where(b, named, triangles, (double)vertices), type);
     pm_value to = pm_next_corners(b, from, 1);
     pm_value low = pm_affine(b, pm_binary(b, PM_OP_MIN, from, to), (double)vertices + 1, 0);

@@ -1,4 +1,5 @@
 #include "ops/render/mesh.h"
+#include "ops/formulas.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -32,12 +33,6 @@ bool pm_expect_cover(pm_builder *b, pm_value cover)
     return !pm_failed(b);
 }
 
-pm_value pm_names_vertex(pm_builder *b, pm_value indices, int64_t vertices)
-{
-    pm_value from_first = pm_with_left(b, PM_OP_LESS_EQUAL, 0, indices);
-    return pm_binary(b, PM_OP_AND, from_first, pm_with(b, PM_OP_LESS, indices, (double)vertices));
-}
-
 pm_value pm_corners(pm_builder *b, pm_value positions, pm_value triangles)
 {
     pm_expect_floats(b, positions, "the positions", "[N, V, 4]", PM_SHAPE(-1, -1, 4));
@@ -47,7 +42,7 @@ pm_value pm_corners(pm_builder *b, pm_value positions, pm_value triangles)
         return pm_full(b, PUMICE_FLOAT32,
                        PM_SHAPE(pm_dim(positions, 0), pm_dim(triangles, 0), 3, 4), 0);
     pm_value corners = pm_take(b, positions, triangles, 1);
-    pm_value named = pm_align(b, pm_names_vertex(b, triangles, pm_dim(positions, 1)), 4, 1);
+    pm_value named = pm_align(b, pm_is_position(b, triangles, pm_dim(positions, 1)), 4, 1);
     pm_value sizes = pm_where(b, named, pm_unary(b, PM_OP_ABS, corners), INFINITY);
     pm_value largest = pm_reduce(b, PM_OP_MAX, sizes, pm_axis_range(2, 4));
     return pm_where(b, pm_with(b, PM_OP_LESS, largest, largest_coordinate), corners, 0);

@@ -10,9 +10,6 @@ bool pm_expect_triangles(pm_builder *b, pm_value triangles);
 // Likewise for Rasterise's int32 [N, H, W].
 bool pm_expect_cover(pm_builder *b, pm_value cover);
 
-// Whether each index names one of the vertices.
-pm_value pm_names_vertex(pm_builder *b, pm_value indices, int64_t vertices);
-
 // Checks both, and gives the corners [N, T, 3, 4]. A triangle with a bad index or a corner that is
 // not finite is all zeros, which covers nothing and passes no gradient on.
 pm_value pm_corners(pm_builder *b, pm_value positions, pm_value triangles);

@@ -4,6 +4,7 @@
 // triangle's corners, which gives them their gradient. Work on pixels keeps the small axes first,
 // so that neighbouring pixels are neighbours in memory.
 #include "ir/procedure.h"
+#include "ops/formulas.h"
 #include "ops/render/mesh.h"
 #include "ops/render/operators.h"
 
@@ -160,7 +161,7 @@ static pm_value attributes_seen(pm_builder *b, pm_value attributes, pm_value tri
     // A batch of 1 follows the axis of size 1, and so serves every image.
     pm_indexing indexing = {{pm_dim(attributes, 0) == 1 ? 4 : 1, PM_BY_INDEX(0), 0, 5}};
     pm_value seen = pm_gather(b, by_corner, &index, 1, shape, &indexing);
-    return pm_where(b, pm_names_vertex(b, index, pm_dim(triangles, 0)), seen, 0);
+    return pm_where(b, pm_is_position(b, index, pm_dim(triangles, 0)), seen, 0);
 }
 
 pm_value pm_interpolate(pm_builder *b, pm_value attributes, pm_value triangles, pm_value cover,
