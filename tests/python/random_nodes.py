@@ -289,8 +289,8 @@ def products(d):
     )
 
 
-@maker
 def ngrams(d):
+    """Not among the makers, whose nodes also serve to test gradients."""
     pool = [0, 1, 2, 0, 1, 2, 2, 1, 0, 2]  # three single tokens, two pairs and a triple
     return Node(
         "TfIdfVectorizer",

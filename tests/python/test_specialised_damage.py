@@ -1,4 +1,4 @@
-"""The quantised, recurrent, signal and com.microsoft operators survive a damaged node."""
+"""The quantised, recurrent, signal, n-gram and com.microsoft operators survive a damaged node."""
 
 import onnx
 import pytest
@@ -6,11 +6,12 @@ import test_microsoft_operators as microsoft
 import test_quantised_operators as quantised
 import test_sequence_operators as sequence
 from pumice.diagnostics import reference
-from random_nodes import Dice
+from random_nodes import Dice, ngrams
 from test_operator_errors import damage, outcome
 
 FAMILIES = {
     "microsoft": microsoft.NODES,
+    "ngrams": {seed: ngrams(Dice(seed)) for seed in range(8)},
     "quantised": quantised.NODES,
     "recurrent": sequence.LAYERS,
     "signal": sequence.SIGNALS,

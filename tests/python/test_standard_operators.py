@@ -8,7 +8,7 @@ import onnx.parser
 import pumice
 import pytest
 from harness import agree, assert_close, model
-from random_nodes import MAKERS, Dice, integers
+from random_nodes import MAKERS, Dice, integers, ngrams
 from single_node import Draw, Node, Weight, cases, slow_on_vulkan
 
 draw = Draw()
@@ -22,6 +22,12 @@ def test_random_nodes_match_onnx_runtime(device, family):
     for seed in range(25):
         print("seed", seed)
         MAKERS[family](Dice(seed)).check(device)
+
+
+@slow_on_vulkan
+def test_random_ngrams_match_onnx_runtime(device):
+    for seed in range(25):
+        ngrams(Dice(seed)).check(device)
 
 
 def test_the_angle_of_the_origin_is_zero(device):
