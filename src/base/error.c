@@ -3,14 +3,25 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/utf8.h"
+
+static void make_plain(char *text)
+{
+    for (unsigned char *c = (unsigned char *)text; *c;) {
+        size_t length = pm_character_length(c);
+        if (length && !pm_is_control(c))
+            c += length;
+        else
+            *c = *c == '\n' ? ' ' : '?';
+    }
+}
+
 pumice_status pm_vfail(pumice_error *err, pumice_status status, const char *format, va_list args)
 {
     if (!err)
         return status;
     vsnprintf(err->message, sizeof err->message, format, args);
-    for (char *c = err->message; *c; c++)
-        if (((unsigned char)*c < ' ' && *c != '\n') || *c == 0x7f)
-            *c = '?';
+    make_plain(err->message);
     err->status = status;
     return status;
 }

@@ -22,8 +22,8 @@
             return pm_tried_;             \
     } while (0)
 
-// Records the cause and returns `status`. `err` may be NULL, here and below. Control characters but
-// newlines become '?', so that a name from a file cannot command the terminal that shows it.
+// Records the cause and returns `status`. `err` may be NULL, here and below. The message is made
+// one line of valid UTF-8 without control characters, whatever names from a file it holds.
 pumice_status pm_fail(pumice_error *err, pumice_status status, const char *format, ...)
     PM_PRINTF(3, 4);
 pumice_status pm_vfail(pumice_error *err, pumice_status status, const char *format, va_list args)

@@ -26,11 +26,20 @@ void pm_table_release(pm_table *table)
     table->count = table->capacity = 0;
 }
 
+// A file could have names whose keys crowd together, and take quadratic time. It cannot know where
+// the slots are, so their address chooses the multiplier that spreads the keys.
+static size_t home_of(const pm_table *table, pm_key key)
+{
+    uint64_t multiplier = (uintptr_t)table->slots * UINT64_C(0x9e3779b97f4a7c15);
+    multiplier = (multiplier ^ multiplier >> 32) | 1;
+    return (size_t)(key.low * multiplier >> 32) & (table->capacity - 1);
+}
+
 // The slot that has the key, or else the free one where it belongs.
 static pm_table_entry *probe(const pm_table *table, pm_key key)
 {
     size_t mask = table->capacity - 1;
-    size_t at = key.low & mask;
+    size_t at = home_of(table, key);
     while (table->slots[at].value && !pm_key_equal(table->slots[at].key, key))
         at = (at + 1) & mask;
     return &table->slots[at];
@@ -83,7 +92,7 @@ void *pm_table_remove(pm_table *table, pm_key key)
     size_t mask = table->capacity - 1;
     size_t hole = (size_t)(probe(table, key) - table->slots);
     for (size_t at = (hole + 1) & mask; table->slots[at].value; at = (at + 1) & mask) {
-        size_t from_home = (at - table->slots[at].key.low) & mask;
+        size_t from_home = (at - home_of(table, table->slots[at].key)) & mask;
         if (from_home >= ((at - hole) & mask)) {
             table->slots[hole] = table->slots[at];
             hole = at;

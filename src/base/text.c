@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/utf8.h"
+
 pm_text pm_text_make(pm_arena *arena)
 {
     return (pm_text){.arena = arena};
@@ -71,35 +73,17 @@ void pm_text_append(pm_text *text, const char *string)
     pm_text_append_bytes(text, string, strlen(string));
 }
 
-// The length of the character at `s`, or 0 if it is not well-formed UTF-8 (RFC 3629, section 4).
-static size_t character_length(const unsigned char *s)
-{
-    if (s[0] < 0x80)
-        return 1;
-    if (s[0] < 0xc2 || s[0] > 0xf4)
-        return 0;
-    unsigned low = s[0] == 0xe0 ? 0xa0 : s[0] == 0xf0 ? 0x90 : 0x80;
-    unsigned high = s[0] == 0xed ? 0x9f : s[0] == 0xf4 ? 0x8f : 0xbf;
-    if (s[1] < low || s[1] > high)
-        return 0;
-    size_t length = s[0] < 0xe0 ? 2 : s[0] < 0xf0 ? 3 : 4;
-    for (size_t i = 2; i < length; i++)
-        if ((s[i] & 0xc0) != 0x80)
-            return 0;
-    return length;
-}
-
 void pm_text_append_json(pm_text *text, const char *string)
 {
     pm_text_append(text, "\"");
     for (const unsigned char *s = (const unsigned char *)string; *s;) {
-        size_t length = character_length(s);
+        size_t length = pm_character_length(s);
         if (length == 0)
             pm_text_append(text, "\\ufffd");
         else if (*s == '"' || *s == '\\')
             pm_text_printf(text, "\\%c", *s);
-        else if (*s < 0x20 || *s == 0x7f)
-            pm_text_printf(text, "\\u%04x", *s);
+        else if (pm_is_control(s))
+            pm_text_printf(text, "\\u%04x", s[length - 1]);
         else
             pm_text_append_bytes(text, s, length);
         s += length ? length : 1;

@@ -9,7 +9,7 @@ enum {
     KEYS = 200,
 };
 
-// Few distinct low words make long clusters, which wrap around the table's end.
+// Few distinct low words make long clusters.
 static pumice_status mirror_an_array(const pumice_allocator *allocator, void *user)
 {
     (void)user;
@@ -45,6 +45,26 @@ static void a_table_holds_what_was_put_and_not_removed(void **state)
     fail_each_allocation(mirror_an_array, NULL);
 }
 
+// Trying 8 names for each is enough to find such keys. Evenly spread, runs have about 40 slots.
+static void keys_that_share_bits_do_not_crowd_together(void **state)
+{
+    (void)state;
+    enum {
+        SLOTS = 1 << 13
+    };
+    pm_table table = pm_table_make(NULL);
+    for (uint64_t name = 0; table.count < SLOTS / 2; name++) {
+        pm_key key = pm_hash((pm_key){0}, &name, sizeof name);
+        if (key.low % SLOTS < SLOTS / 8)
+            assert_true(pm_table_put(&table, key, &table));
+    }
+    for (size_t at = 0, run = 0; at < table.capacity; at++) {
+        run = table.slots[at].value ? run + 1 : 0;
+        assert_in_range(run, 0, 400);
+    }
+    pm_table_release(&table);
+}
+
 static pumice_status write_lines(const pumice_allocator *allocator, void *user)
 {
     (void)user;
@@ -74,9 +94,9 @@ static void json_strings_are_escaped_and_valid(void **state)
     (void)state;
     pm_arena arena = pm_arena_make(NULL);
     pm_text text = pm_text_make(&arena);
-    pm_text_append_json(&text, "a\"\\\n\xc3\xa9\xed\xa0\xe2\x82");
+    pm_text_append_json(&text, "a\"\\\n\xc2\x9b\xc3\xa9\xed\xa0\xe2\x82");
     assert_string_equal(pm_text_string(&text),
-                        "\"a\\\"\\\\\\u000a\xc3\xa9\\ufffd\\ufffd\\ufffd\\ufffd\"");
+                        "\"a\\\"\\\\\\u000a\\u009b\xc3\xa9\\ufffd\\ufffd\\ufffd\\ufffd\"");
     pm_arena_release(&arena);
 }
 
@@ -120,6 +140,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_table_holds_what_was_put_and_not_removed),
+        cmocka_unit_test(keys_that_share_bits_do_not_crowd_together),
         cmocka_unit_test(the_hash_is_siphash),
         cmocka_unit_test(text_is_whole_or_has_failed),
         cmocka_unit_test(json_strings_are_escaped_and_valid),

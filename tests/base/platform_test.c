@@ -67,6 +67,15 @@ static void a_message_keeps_its_cause_and_holds_no_escape(void **state)
     assert_contains(err.message, "node \"?[2J\": the cause");
 }
 
+static void a_message_is_one_line_of_utf8(void **state)
+{
+    (void)state;
+    pumice_error err;
+    pm_fail(&err, PUMICE_INVALID_MODEL, "%s, %s, %s, %s, %.3s", "a\nb\r", "\xc2\x9bK", "\x9bK",
+            "é 猫", "éé");
+    assert_string_equal(err.message, "a b?, ??K, ?K, é 猫, é?");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -74,6 +83,7 @@ int main(void)
         cmocka_unit_test(failures_name_their_cause),
         cmocka_unit_test(a_relative_cache_folder_is_ignored),
         cmocka_unit_test(a_message_keeps_its_cause_and_holds_no_escape),
+        cmocka_unit_test(a_message_is_one_line_of_utf8),
     };
     return cmocka_run_group_tests(tests, scratch_folder_make, scratch_folder_remove);
 }
