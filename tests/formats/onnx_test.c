@@ -8,11 +8,18 @@
 #include "support/model_checks.h"
 #include "support/scratch_folder.h"
 
+static pumice_status load_bytes(pm_model *model, pm_bytes file, const pumice_allocator *allocator,
+                                pumice_error *err)
+{
+    return pm_model_load(model, &(pm_model_source){.data = file.data, .bytes = file.size},
+                         &(pumice_load_options){.allocator = allocator}, err);
+}
+
 static pm_model load(pm_bytes file)
 {
     pm_model model;
     pumice_error err;
-    if (pm_model_load_memory(&model, file.data, file.size, NULL, NULL, &err))
+    if (load_bytes(&model, file, NULL, &err))
         fail_msg("%s", err.message);
     assert_true(model_is_well_formed(&model));
     return model;
@@ -22,7 +29,7 @@ static void assert_refused(pm_bytes file, pumice_status status, const char *caus
 {
     pm_model model;
     pumice_error err = {0};
-    pm_model_load_memory(&model, file.data, file.size, NULL, NULL, &err);
+    load_bytes(&model, file, NULL, &err);
     assert_contains(err.message, cause);
     assert_int_equal(err.status, status);
 }
@@ -186,6 +193,24 @@ static void limits_are_enforced(void **state)
     assert_refused(MODEL(sparse_weight(1 << 30, "\x01\x02")), PUMICE_LIMIT_EXCEEDED, "expand");
 }
 
+static void the_nodes_of_all_graphs_are_counted_before_any_is_read(void **state)
+{
+    (void)state;
+    pm_bytes branch = JOIN(node("Neg", "x", "a"), node("Neg", "a", "b"), output("b"));
+    pm_bytes file = JOIN(MODEL(input("x"), if_node("x", "y", branch), node("F", "y", "z")),
+                         function("F", nest(7, operation("Relu", "a", "b"))));
+    faulty_heap heap = {.fail_at = SIZE_MAX};
+    pumice_allocator allocator = faulty_heap_allocator(&heap);
+    pm_model_source source = {.data = file.data, .bytes = file.size};
+    pumice_load_options options = {.allocator = &allocator, .max_nodes = 4};
+    pm_model model;
+    assert_int_equal(pm_model_load(&model, &source, &options, NULL), PUMICE_LIMIT_EXCEEDED);
+    assert_int_equal(heap.allocations, 0);
+    options.max_nodes = 5;
+    assert_int_equal(pm_model_load(&model, &source, &options, NULL), PUMICE_OK);
+    pm_model_release(&model);
+}
+
 static size_t memory_for_reversed_chain(int length)
 {
     pm_bytes *nodes = PM_NEW(&messages, pm_bytes, (size_t)length + 1);
@@ -198,7 +223,7 @@ static size_t memory_for_reversed_chain(int length)
     faulty_heap heap = {.fail_at = SIZE_MAX};
     pumice_allocator allocator = faulty_heap_allocator(&heap);
     pm_model model;
-    assert_int_equal(pm_model_load_memory(&model, file.data, file.size, NULL, &allocator, NULL), 0);
+    assert_int_equal(load_bytes(&model, file, &allocator, NULL), 0);
     assert_true(model_is_well_formed(&model));
     pm_model_release(&model);
     return heap.bytes;
@@ -223,11 +248,16 @@ static void put(void **state, const char *name, pm_bytes content)
     assert_int_equal(pm_write_file(path.text, content.data, content.size, NULL), PUMICE_OK);
 }
 
-static pm_bytes external_model(const char *location, const char *offset)
+static pm_bytes external_weight(const char *name, const char *location, const char *offset)
 {
     pm_bytes where = JOIN(NEST(13, text(1, "location"), text(2, location)),
                           NEST(13, text(1, "offset"), text(2, offset)), number(14, 1));
-    return MODEL(weight("w", PUMICE_UINT8, 4, where));
+    return weight(name, PUMICE_UINT8, 4, where);
+}
+
+static pm_bytes external_model(const char *location, const char *offset)
+{
+    return MODEL(external_weight("w", location, offset));
 }
 
 static pumice_status load_external(const pumice_allocator *allocator, void *path)
@@ -255,6 +285,8 @@ static void external_data_stays_within_the_folder(void **state)
     const char *cases[][3] = {
         {"../model-secret", "1", "outside"},
         {secret.text, "1", "outside"},
+        {"sub\\..\\..\\model-secret", "1", "outside"},
+        {"C:\\model-secret", "1", "outside"},
         {"link", "1", "outside"},
         {"missing", "1", "missing\": No such file"},
         {"sub/data", "2", "cut short"},
@@ -271,17 +303,59 @@ static void external_data_stays_within_the_folder(void **state)
     assert_refused(external_model("data", "1"), PUMICE_INVALID_ARGUMENT, "no folder");
 }
 
+static void link_to(void **state, const char *target, const char *name)
+{
+    scratch_path path = scratch_folder_path(state, name);
+    unlink(path.text);
+    assert_int_equal(symlink(scratch_folder_path(state, target).text, path.text), 0);
+}
+
+#define SNAPSHOT "le modèle/hub/models--a--b/snapshots/main/onnx"
+#define OWN_BLOBS "le modèle/hub/models--a--b/blobs/"
+#define SHARED_BLOBS "le modèle/hub/blobs/"
+#define HASH "0123456789abcdef0123456789abcdef012345"
+
+// As huggingface_hub lays it out, where either file may have moved on to the shared store.
 static void a_cache_of_symbolic_links_works(void **state)
 {
-    pm_make_folders(scratch_folder_path(state, "blobs").text, NULL);
-    pm_make_folders(scratch_folder_path(state, "snapshots/main").text, NULL);
-    put(state, "blobs/1", external_model("data", "1"));
-    put(state, "blobs/2", LITERAL("abcde"));
-    scratch_path path = scratch_folder_path(state, "snapshots/main/model.onnx");
-    assert_int_equal(symlink("../../blobs/1", path.text), 0);
+    static const struct {
+        const char *model, *data;
+        pumice_status status;
+    } cases[] = {
+        {"elsewhere/1", "elsewhere/2", PUMICE_OK},
+        {OWN_BLOBS "aa" HASH, OWN_BLOBS "bb" HASH, PUMICE_OK},
+        {OWN_BLOBS "aa" HASH, SHARED_BLOBS "bb/bb" HASH, PUMICE_OK},
+        {SHARED_BLOBS "aa/aa" HASH, OWN_BLOBS "bb" HASH, PUMICE_OK},
+        {SHARED_BLOBS "aa/aa" HASH, SHARED_BLOBS "bb/bb" HASH, PUMICE_OK},
+        {OWN_BLOBS "aa" HASH, SHARED_BLOBS "bb/token", PUMICE_INVALID_MODEL},
+        {OWN_BLOBS "aa" HASH, "elsewhere/bb" HASH, PUMICE_INVALID_MODEL},
+        {OWN_BLOBS "aa" HASH, "elsewhere/blobs/bb" HASH, PUMICE_INVALID_MODEL},
+    };
+    const char *folders[] = {SNAPSHOT, OWN_BLOBS, SHARED_BLOBS "aa", SHARED_BLOBS "bb",
+                             "elsewhere/blobs"};
+    for (size_t i = 0; i < PM_COUNT(folders); i++)
+        pm_make_folders(scratch_folder_path(state, folders[i]).text, NULL);
+    scratch_path path = scratch_folder_path(state, SNAPSHOT "/model.onnx");
+    for (size_t i = 0; i < PM_COUNT(cases); i++) {
+        put(state, cases[i].model, external_model("données 1", "1"));
+        put(state, cases[i].data, LITERAL("abcde"));
+        link_to(state, cases[i].model, SNAPSHOT "/model.onnx");
+        link_to(state, cases[i].data, SNAPSHOT "/données 1");
+        assert_int_equal(load_external(NULL, path.text), cases[i].status);
+    }
+}
+
+static void a_file_of_weights_is_mapped_once_however_it_is_spelled(void **state)
+{
+    put(state, "data", LITERAL("abcde"));
+    put(state, "twice.onnx",
+        MODEL(external_weight("v", "data", "0"), external_weight("w", ".//data", "1")));
+    scratch_path path = scratch_folder_path(state, "twice.onnx");
+    pm_model model;
     assert_int_equal(
-        symlink("../../blobs/2", scratch_folder_path(state, "snapshots/main/data").text), 0);
-    assert_int_equal(load_external(NULL, path.text), PUMICE_OK);
+        pm_model_load(&model, &(pm_model_source){path.text}, &(pumice_load_options){0}, NULL), 0);
+    assert_int_equal(model.files.count, 2);
+    pm_model_release(&model);
 }
 
 int main(void)
@@ -291,10 +365,12 @@ int main(void)
         cmocka_unit_test(typed_fields_hold_every_element_type),
         cmocka_unit_test(a_bad_file_gets_a_message_that_names_the_cause),
         cmocka_unit_test(limits_are_enforced),
+        cmocka_unit_test(the_nodes_of_all_graphs_are_counted_before_any_is_read),
         cmocka_unit_test(a_long_chain_needs_no_deep_stack_and_linear_memory),
         cmocka_unit_test(damage_and_lack_of_memory_are_survived),
         cmocka_unit_test(external_data_stays_within_the_folder),
         cmocka_unit_test(a_cache_of_symbolic_links_works),
+        cmocka_unit_test(a_file_of_weights_is_mapped_once_however_it_is_spelled),
     };
     messages = pm_arena_make(NULL);
     int failures = cmocka_run_group_tests(tests, scratch_folder_make, scratch_folder_remove);

@@ -7,18 +7,12 @@
 #include "support/model_checks.h"
 #include "support/testing.h"
 
-typedef struct content {
-    const void *data;
-    size_t bytes;
-} content;
-
-static pumice_status load(const pumice_allocator *allocator, void *user)
+static pumice_status load(const pumice_allocator *allocator, void *source)
 {
-    const content *file = user;
     pm_model model;
     pumice_error err = {0};
     pumice_status status =
-        pm_model_load_memory(&model, file->data, file->bytes, NULL, allocator, &err);
+        pm_model_load(&model, source, &(pumice_load_options){.allocator = allocator}, &err);
     assert_int_equal(status, err.status);
     assert_true(status ? err.message[0] : model_is_well_formed(&model));
     if (!status)
@@ -28,7 +22,7 @@ static pumice_status load(const pumice_allocator *allocator, void *user)
 
 void load_despite_damage(const void *file, size_t bytes, int rounds)
 {
-    fail_each_allocation(load, &(content){file, bytes});
+    fail_each_allocation(load, &(pm_model_source){.data = file, .bytes = bytes});
 
     uint64_t seed = bytes;
     int refused = 0;
@@ -42,7 +36,7 @@ void load_despite_damage(const void *file, size_t bytes, int rounds)
         }
         faulty_heap heap = {.fail_at = SIZE_MAX};
         pumice_allocator allocator = faulty_heap_allocator(&heap);
-        refused += load(&allocator, &(content){copy, kept}) != PUMICE_OK;
+        refused += load(&allocator, &(pm_model_source){.data = copy, .bytes = kept}) != PUMICE_OK;
         assert_int_equal(heap.live, 0);
         free(copy);
     }

@@ -152,7 +152,6 @@ static void read_body(pm_scope *scope, pm_bytes message, const body_fields *fiel
         read_ends(scope, message, fields, fields->input, graph->weight_count, &graph->input_count);
 
     size_t count = pm_proto_count(r, message, fields->node);
-    pm_within_limit(r, count, r->options.max_nodes, "nodes");
     limit_values(scope, message, fields);
     pm_model_node *nodes = PM_SCRATCH(r, pm_model_node, count);
     size_t *reads_before = PM_SCRATCH(r, size_t, count + 1);

@@ -4,7 +4,7 @@
 
 #include "formats/onnx/scope.h"
 
-// `outer` is NULL for the main graph.
+// `outer` is NULL for the main graph. It recurses into subgraphs, so limit their nesting first.
 pm_model_graph pm_onnx_read_graph(pm_reader *r, const pm_imports *imports, pm_scope *outer,
                                   pm_bytes message);
 

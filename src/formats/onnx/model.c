@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <limits.h>
 
+#include "base/integers.h"
 #include "base/text.h"
 #include "formats/expansion.h"
 #include "formats/onnx/fields.h"
@@ -19,6 +20,30 @@ bool pm_is_whole_onnx(pm_bytes file)
 bool pm_starts_like_onnx(pm_bytes file)
 {
     return file.data[0] == (MODEL_IR_VERSION << 3 | PM_WIRE_VARINT);
+}
+
+// Adds the nodes in field `number`, and those of their subgraphs.
+static void count_nodes(pm_reader *r, pm_bytes body, int number, size_t level, size_t *total)
+{
+    static const int subgraph_fields[] = {ATTRIBUTE_GRAPH, ATTRIBUTE_GRAPHS};
+    pm_within_limit(r, level, r->options.max_nesting, "levels of nested graphs");
+    *total += pm_proto_count(r, body, number);
+    pm_within_limit(r, *total, r->options.max_nodes, "nodes");
+    for (pm_bytes node; pm_proto_next(r, &body, number, &node);)
+        for (pm_bytes attribute; pm_proto_next(r, &node, NODE_ATTRIBUTE, &attribute);)
+            for (size_t k = 0; k < PM_COUNT(subgraph_fields); k++)
+                for (pm_bytes rest = attribute, graph;
+                     pm_proto_next(r, &rest, subgraph_fields[k], &graph);)
+                    count_nodes(r, graph, GRAPH_NODE, level + 1, total);
+}
+
+// Counting is far quicker than reading, and takes no memory.
+static void limit_nodes(pm_reader *r, pm_bytes file, pm_bytes graph)
+{
+    size_t total = 0;
+    count_nodes(r, graph, GRAPH_NODE, 0, &total);
+    for (pm_bytes function; pm_proto_next(r, &file, MODEL_FUNCTIONS, &function);)
+        count_nodes(r, function, FUNCTION_NODE, 0, &total);
 }
 
 static pm_table read_opsets(pm_reader *r, pm_bytes message, int number)
@@ -87,6 +112,9 @@ static void read_description(pm_reader *r, pm_bytes file, pm_bytes graph)
 void pm_onnx_read_model(pm_reader *r, pm_bytes file)
 {
     pm_bytes graph = pm_proto_bytes(r, file, MODEL_GRAPH);
+    limit_nodes(r, file, graph);
+    if (r->status)
+        return;
     read_description(r, file, graph);
 
     pm_table functions = pm_table_in_arena(&r->scratch);

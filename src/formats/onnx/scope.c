@@ -2,9 +2,7 @@
 
 pm_scope pm_scope_make(pm_reader *r, const pm_imports *imports, pm_scope *outer)
 {
-    int depth = outer ? outer->depth + 1 : 0;
-    pm_within_limit(r, (size_t)depth, r->options.max_nesting, "levels of nested graphs");
-    return (pm_scope){r, imports, outer, depth, .ids = pm_table_in_arena(&r->scratch)};
+    return (pm_scope){r, imports, outer, .ids = pm_table_in_arena(&r->scratch)};
 }
 
 static pm_key key_of(pm_bytes name)

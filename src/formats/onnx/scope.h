@@ -20,7 +20,6 @@ typedef struct pm_scope {
     pm_reader *r;
     const pm_imports *imports;
     struct pm_scope *outer;
-    int depth;
 
     pm_table ids;
     PM_LIST(const char *) names;
