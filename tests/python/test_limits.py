@@ -47,6 +47,13 @@ def nested_graphs(levels):
     return with_graph(graph)
 
 
+def spread_nodes():
+    """Two branches, each with half of the nodes that a model may have."""
+    graph = field(6, field(1, field(4, b"Neg")) * (MOST_NODES // 2))
+    branches = [field(5, field(1, name) + graph) for name in (b"then_branch", b"else_branch")]
+    return with_graph(field(1, field(4, b"If") + b"".join(branches)))
+
+
 def many_values():
     """One node, whose outputs have names of four letters."""
     numbers = np.arange(MOST_VALUES + 1, dtype=np.uint32)
@@ -62,6 +69,12 @@ def sparse_weight(count):
     parts = numpy_helper.from_array(floats(1), "w"), numpy_helper.from_array(np.int64([0]))
     proto.graph.sparse_initializer.append(helper.make_sparse_tensor(*parts, [count]))
     return proto.SerializeToString()
+
+
+def many_mnn_operators():
+    """They are never looked at, so they may be zeros."""
+    operators = np.zeros(MOST_NODES + 1)
+    return mnn_writer.serialise(mnn_writer.table("Net", ops=operators, tensorName=["x"]))
 
 
 def repeated_mnn_names():
@@ -85,13 +98,15 @@ CASES = {
     "nested graphs": (lambda: nested_graphs(5000), "levels"),
     "nested calls": (lambda: calls(33, "b = local.F{0}(a)"), "levels"),
     "nodes": (lambda: with_graph(field(1, field(4, b"Neg")) * (MOST_NODES + 1)), "nodes"),
+    "nodes of subgraphs": (spread_nodes, "nodes"),
+    "nodes of an MNN file": (many_mnn_operators, "nodes"),
     "nodes of calls": (lambda: calls(30, "c = local.F{0}(a)  b = local.F{0}(c)"), "nodes"),
     "inputs": (lambda: with_graph(b"\x5a\0" * (MOST_VALUES + 1)), str(MOST_VALUES)),
     "values": (many_values, str(MOST_VALUES)),
     "sparse weights": (lambda: sparse_weight((1 << 28) + 1), "sparse"),
     "repeats in an MNN file": (repeated_mnn_names, "64 times"),
 }
-LARGE = {"nodes", "inputs", "values"}  # files of 40 to 100 MB
+LARGE = {"nodes", "nodes of subgraphs", "inputs", "values"}  # files of 40 to 100 MB
 
 
 def confine():

@@ -214,7 +214,7 @@ def in_parts(cuts, *changes):
 BOXES = np.float32([[0, 0, 1, 1], [0, 0.1, 1, 1.1], [0, 5, 1, 6], [0, 9, 1, 10]])
 SCORES = np.float32([0.5, 0.9, 0.3, 0.7])
 NETS |= {
-    "groups": in_parts([2, 4], *[{"relu6": 1, "padX": 1}] * 3),
+    "groups in parts": in_parts([2, 4], *[{"relu6": 1, "padX": 1}] * 3),
     "parts of other widths": in_parts([2], {}, {}),
     "parts with other activations": in_parts([3], {"relu": 1}, {}),
     "parts with other padding": in_parts([3], {"pads": [0, 1, 0, 0]}, {"pads": [0, 0, 0, 1]}),

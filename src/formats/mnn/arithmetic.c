@@ -1,4 +1,4 @@
-// Operators that compute (formats/mnn/operators.h). Slots are listed in docs/mnn-format.md.
+// Operators that compute (formats/mnn/operators.h).
 #include "formats/mnn/operators.h"
 
 enum {
@@ -130,7 +130,7 @@ void pm_mnn_cast_to(pm_mnn_op *op)
         TO = 1
     };
     int code = pm_flat_int(op->parameter, TO, 0);
-    int x = code == PM_MNN_BOOL ? pm_mnn_cast(op, op->in[0], PUMICE_BOOL) : op->in[0];
+    int x = code == ELEMENT_BOOL ? pm_mnn_cast(op, op->in[0], PUMICE_BOOL) : op->in[0];
     op->out[0] = pm_mnn_cast(op, x, pm_mnn_type(op->r, code));
 }
 

@@ -3,18 +3,17 @@
 #include "formats/mnn/operators.h"
 
 enum {
-    TYPE_INPUT = 34,
     INPUT_DIMS = 0,
     INPUT_TYPE = 1,
     INPUT_LAYOUT = 2,
-    DESCRIBED_BLOB = 0,
-    BLOB_DIMS = 0,
 };
 
 pm_mnn_body pm_mnn_open_body(pm_mnn_graph *graph, pm_flat_vector operators, pm_flat_vector names)
 {
     pm_reader *r = graph->net->r;
     pm_mnn_body body = {graph, operators, names, .by_name = pm_table_in_arena(&r->scratch)};
+    graph->net->operators += operators.count;
+    pm_within_limit(r, graph->net->operators, r->options.max_nodes, "nodes");
     pm_flat_spend(&graph->net->file, (uint64_t)names.count * sizeof(pm_mnn_tensor));
     body.tensors = PM_SCRATCH(r, pm_mnn_tensor, names.count);
     for (size_t k = 0; k < names.count && !r->status; k++) {
@@ -89,7 +88,7 @@ static void declare_input(pm_mnn_body *body, pm_flat input, int32_t index)
     declared->resizable = !tensor->described.at;
     pumice_value_info *info = &declared->info;
     *info = (pumice_value_info){info->name, dims, dim_names, shape.rank,
-                                pm_mnn_type(r, pm_flat_int(input, INPUT_TYPE, PM_MNN_FLOAT))};
+                                pm_mnn_type(r, pm_flat_int(input, INPUT_TYPE, ELEMENT_FLOAT))};
 }
 
 static void bind(pm_mnn_body *body, pm_mnn_op *op, pm_flat_vector inputs, size_t output_count)
@@ -129,14 +128,14 @@ static int reshape_as_described(pm_mnn_op *op, int value, pm_flat described)
 
 static void translate_operator(pm_mnn_body *body, pm_mnn_op *op)
 {
-    pm_flat_vector outputs = pm_flat_list(op->table, PM_MNN_OP_OUTPUTS, 4);
+    pm_flat_vector outputs = pm_flat_list(op->table, OP_OUTPUTS, 4);
     if (outputs.count == 0)
         return;
     if (op->row->type == TYPE_INPUT) {
         declare_input(body, op->parameter, pm_flat_int_at(outputs, 0));
         return;
     }
-    bind(body, op, pm_flat_list(op->table, PM_MNN_OP_INPUTS, 4), outputs.count);
+    bind(body, op, pm_flat_list(op->table, OP_INPUTS, 4), outputs.count);
     op->described = PM_SCRATCH(op->r, pm_flat, outputs.count);
     for (size_t k = 0; k < outputs.count && !op->r->status; k++)
         op->described[k] = pm_mnn_tensor_at(body, pm_flat_int_at(outputs, k))->described;
@@ -161,7 +160,7 @@ void pm_mnn_translate_body(pm_mnn_body *body)
             return;
         *op = (pm_mnn_op){.r = r, .graph = body->graph, .index = (int)k};
         op->table = pm_flat_table_at(body->operators, k);
-        op->name = pm_flat_string(op->table, PM_MNN_OP_NAME);
+        op->name = pm_flat_string(op->table, OP_NAME);
         pm_mnn_identify(op);
         translate_operator(body, op);
         if (r->status)

@@ -3,11 +3,6 @@
 #include "formats/mnn/operators.h"
 
 enum {
-    SUBGRAPH_INPUTS = 1,
-    SUBGRAPH_OUTPUTS = 2,
-    SUBGRAPH_TENSORS = 3,
-    SUBGRAPH_OPERATORS = 4,
-
     // Of both parameters. An If has its two branches where a While has its two graphs.
     CONDITION_GRAPH = 0,
     BODY_GRAPH = 1,
@@ -42,7 +37,8 @@ static subgraph open_subgraph(pm_mnn_op *op, int slot, pm_mnn_graph *graph)
 static void translate_subgraph(subgraph *s)
 {
     pm_mnn_net *net = s->body.graph->net;
-    if (pm_within_limit(net->r, (size_t)++net->depth, PM_MAX_NESTING, "levels of nested graphs"))
+    if (pm_within_limit(net->r, ++net->depth, net->r->options.max_nesting,
+                        "levels of nested graphs"))
         pm_mnn_translate_body(&s->body);
     net->depth--;
 }

@@ -146,7 +146,9 @@ void pm_mnn_emit_many(pm_mnn_op *op, const char *type, const int *inputs, size_t
         outputs[k] = pm_mnn_new_value(op->graph, op->name);
     node.outputs = keep(r, outputs, output_count, sizeof *outputs);
     memset(&op->attributes, 0, sizeof op->attributes);
-    if (pm_flat_spend(&op->graph->net->file, NODE_COST))
+    pm_mnn_net *net = op->graph->net;
+    pm_within_limit(r, ++net->nodes, r->options.max_nodes, "nodes");
+    if (pm_flat_spend(&net->file, NODE_COST))
         pm_allocated(r, PM_PUSH(r->arena, &op->graph->nodes, node));
 }
 

@@ -3,6 +3,7 @@
 #define PUMICE_FORMATS_MNN_EMIT_H
 
 #include "base/integers.h"
+#include "formats/mnn/fields.h"
 #include "formats/mnn/flatbuffers.h"
 
 // NC4HW4 has the dimensions of NCHW. The tag matters only to the few rules that ask for it.
@@ -17,7 +18,8 @@ typedef struct pm_mnn_net {
     pm_flat_file file;
     pm_table subgraphs;     // by name, to a pm_flat
     uint64_t external_read; // the end of the furthest piece of the weights' file so far
-    int depth;
+    size_t depth;
+    size_t operators, nodes; // so far, in all graphs
 } pm_mnn_net;
 
 // A graph that is being written.

@@ -3,9 +3,6 @@
 #include "formats/mnn/operators.h"
 
 enum {
-    CONVOLUTION_QUANTISED = 3,
-    CONVOLUTION_INT8 = 4,
-
     INT8_WEIGHTS = 0,
     INT8_BIASES = 1,
     INT8_SCALES = 2,
@@ -16,9 +13,6 @@ enum {
     INT8_HIGH = 9,
     INT8_OUTPUT_TYPE = 11,
     INT8_FLOAT_ZEROS = 12,
-
-    QUANTISED_INPUT_STEP = 5,
-    QUANTISED_OUTPUT_STEP = 6,
 };
 
 static int by_channel(pm_mnn_op *op, const char *type, int x, int vector, pm_mnn_layout layout)
@@ -107,7 +101,7 @@ void pm_mnn_convolution_int8(pm_mnn_op *op)
 
     bool older =
         pm_flat_list(bytes, INT8_BIASES, 4).count && pm_flat_list(bytes, INT8_SCALES, 4).count;
-    if (pm_flat_int(bytes, INT8_OUTPUT_TYPE, 0) == PM_MNN_FLOAT)
+    if (pm_flat_int(bytes, INT8_OUTPUT_TYPE, 0) == ELEMENT_FLOAT)
         pm_cannot_read(op->r, "a result in floats is not supported");
     if (older && (zero || output_zero))
         pm_cannot_read(op->r, "zero points together with integer biases are not supported");

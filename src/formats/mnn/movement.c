@@ -11,11 +11,8 @@ void pm_mnn_identity(pm_mnn_op *op)
 
 void pm_mnn_constant(pm_mnn_op *op)
 {
-    enum {
-        LAYOUT = 1
-    };
     op->out[0] = pm_mnn_blob(op, op->parameter);
-    op->out_layouts[0] = pm_mnn_layout_of(op->r, pm_flat_byte(op->parameter, LAYOUT, PM_NCHW));
+    op->out_layouts[0] = pm_mnn_layout_of(op->r, pm_flat_byte(op->parameter, BLOB_LAYOUT, PM_NCHW));
 }
 
 void pm_mnn_convert_tensor(pm_mnn_op *op)
@@ -61,7 +58,7 @@ void pm_mnn_shape_of(pm_mnn_op *op)
     };
     int x = op->in[0];
     op->out_layouts[0] =
-        pm_mnn_layout_of(op->r, pm_flat_byte(op->table, PM_MNN_OP_DEFAULT_LAYOUT, PM_NHWC));
+        pm_mnn_layout_of(op->r, pm_flat_byte(op->table, OP_DEFAULT_LAYOUT, PM_NHWC));
     if (op->in_layouts[0] == PM_NC4HW4)
         x = pm_mnn_relayout(op, x, PM_NC4HW4, op->out_layouts[0]);
     if (pm_flat_byte(op->parameter, HAS_START, 0))
@@ -116,4 +113,14 @@ void pm_mnn_strided_slice(pm_mnn_op *op)
         op->out[0] = pm_mnn_emit(op, "Slice", op->in, op->in_count);
     else
         pm_mnn_translate_plainly(op);
+}
+
+void pm_mnn_depth_space(pm_mnn_op *op)
+{
+    enum {
+        MODE = 1
+    };
+    pm_mnn_set_string(
+        op, "mode", PM_CHOOSE(op, "the mode", pm_flat_byte(op->parameter, MODE, 0), "DCR", "CRD"));
+    pm_mnn_translate_plainly(op);
 }

@@ -6,7 +6,7 @@
 enum {
     NET_BIZ_CODE = 0,
     NET_DESCRIPTIONS = 1,
-    NET_EXTRA = 2,
+    NET_INFO = 2,
     NET_OPERATORS = 3,
     NET_OUTPUT_NAMES = 4,
     NET_TENSOR_NAMES = 7,
@@ -14,9 +14,7 @@ enum {
     NET_SUBGRAPHS = 10,
     NET_UUID = 11,
 
-    EXTRA_VERSION = 2,
-    DESCRIBED_INDEX = 1,
-    SUBGRAPH_NAME = 0,
+    INFO_VERSION = 2,
     USAGE_STATIC = 2,
 };
 
@@ -33,7 +31,7 @@ static void describe_model(pm_reader *r, pm_flat root)
     pm_model *model = r->model;
     model->format = "mnn";
     model->producer_name = "MNN";
-    model->producer_version = pm_flat_string(pm_flat_table(root, NET_EXTRA), EXTRA_VERSION);
+    model->producer_version = pm_flat_string(pm_flat_table(root, NET_INFO), INFO_VERSION);
     model->domain = model->description = model->graph_description = "";
     model->version = "0";
 

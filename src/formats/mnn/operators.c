@@ -1,5 +1,7 @@
 #include "formats/mnn/operators.h"
 
+#include <string.h>
+
 #include "base/text.h"
 
 #define INT(name, slot, fallback)                \
@@ -23,15 +25,30 @@ enum {
     TAG_EXTRA = 78,
     TAG_ARRAY = 89,
     TAG_LOOP = 92,
-    EXTRA_TYPE = 0,
 };
+
+pm_flat pm_mnn_find_attribute(pm_flat extra, const char *key)
+{
+    pm_flat_vector attributes = pm_flat_list(extra, EXTRA_ATTRIBUTES, 4);
+    for (size_t k = 0; k < attributes.count; k++) {
+        pm_flat attribute = pm_flat_table_at(attributes, k);
+        if (strcmp(pm_flat_string(attribute, ATTRIBUTE_KEY), key) == 0)
+            return attribute;
+    }
+    return (pm_flat){extra.file};
+}
+
+// `type` is NULL when memory has run out.
+static void emit_alike(pm_mnn_op *op, const char *type)
+{
+    if (pm_allocated(op->r, type))
+        pm_mnn_emit_many(op, type, op->in, op->in_count, op->out, op->out_count);
+}
 
 static void translate_extra(pm_mnn_op *op)
 {
     const char *type = pm_flat_string(op->parameter, EXTRA_TYPE);
-    type = pm_arena_printf(op->r->arena, "mnn.Extra (%.100s)", type);
-    if (pm_allocated(op->r, type))
-        pm_mnn_emit_many(op, type, op->in, op->in_count, op->out, op->out_count);
+    emit_alike(op, pm_arena_printf(op->r->arena, "mnn.Extra (%.100s)", type));
 }
 
 // A type with two rows takes the one whose parameter it has, or else the first.
@@ -185,15 +202,14 @@ static const pm_mnn_row rows[] = {
 void pm_mnn_identify(pm_mnn_op *op)
 {
     static const pm_mnn_row unknown = {-1, "unknown"};
-    int type = pm_flat_int(op->table, PM_MNN_OP_TYPE, 0);
-    int tag = pm_flat_byte(op->table, PM_MNN_OP_PARAMETER_TAG, 0);
+    int type = pm_flat_int(op->table, OP_TYPE, 0);
+    int tag = pm_flat_byte(op->table, OP_PARAMETER_TAG, 0);
     op->row = &unknown;
     for (size_t i = 0; i < PM_COUNT(rows); i++)
         if (rows[i].type == type && (op->row == &unknown || rows[i].parameter_tag == tag))
             op->row = &rows[i];
-    op->parameter = tag && tag == op->row->parameter_tag
-                        ? pm_flat_table(op->table, PM_MNN_OP_PARAMETER)
-                        : (pm_flat){op->table.file};
+    op->parameter = tag && tag == op->row->parameter_tag ? pm_flat_table(op->table, OP_PARAMETER)
+                                                         : (pm_flat){op->table.file};
 }
 
 void pm_mnn_translate_plainly(pm_mnn_op *op)
@@ -214,12 +230,10 @@ void pm_mnn_translate_plainly(pm_mnn_op *op)
 
 static void leave_unsupported(pm_mnn_op *op)
 {
-    const char *type = op->row->type < 0
-                           ? pm_arena_printf(op->r->arena, "mnn.operator %d",
-                                             pm_flat_int(op->table, PM_MNN_OP_TYPE, 0))
-                           : pm_arena_printf(op->r->arena, "mnn.%s", op->row->name);
-    if (pm_allocated(op->r, type))
-        pm_mnn_emit_many(op, type, op->in, op->in_count, op->out, op->out_count);
+    const char *type = op->row->type < 0 ? pm_arena_printf(op->r->arena, "mnn.operator %d",
+                                                           pm_flat_int(op->table, OP_TYPE, 0))
+                                         : pm_arena_printf(op->r->arena, "mnn.%s", op->row->name);
+    emit_alike(op, type);
 }
 
 void pm_mnn_translate(pm_mnn_op *op)

@@ -5,17 +5,6 @@
 
 #include "formats/mnn/weights.h"
 
-// The slots of an Op.
-enum {
-    PM_MNN_OP_INPUTS = 0,
-    PM_MNN_OP_PARAMETER_TAG = 1,
-    PM_MNN_OP_PARAMETER = 2,
-    PM_MNN_OP_NAME = 3,
-    PM_MNN_OP_OUTPUTS = 4,
-    PM_MNN_OP_TYPE = 5,
-    PM_MNN_OP_DEFAULT_LAYOUT = 6,
-};
-
 typedef void pm_mnn_translation(pm_mnn_op *op);
 
 // A field of the parameter that becomes an attribute as it is.
@@ -54,6 +43,9 @@ void pm_mnn_translate(pm_mnn_op *op);
 // The translation of a row that names none.
 void pm_mnn_translate_plainly(pm_mnn_op *op);
 
+// An Attribute of an Extra; absent if it has none with this key.
+pm_flat pm_mnn_find_attribute(pm_flat extra, const char *key);
+
 // arithmetic.c
 pm_mnn_translation pm_mnn_arg_extreme, pm_mnn_attention, pm_mnn_binary, pm_mnn_cast_to,
     pm_mnn_eltwise, pm_mnn_group_norm, pm_mnn_layer_norm, pm_mnn_lrn, pm_mnn_prelu,
@@ -61,14 +53,16 @@ pm_mnn_translation pm_mnn_arg_extreme, pm_mnn_attention, pm_mnn_binary, pm_mnn_c
     pm_mnn_where;
 
 // movement.c
-pm_mnn_translation pm_mnn_constant, pm_mnn_convert_tensor, pm_mnn_fill, pm_mnn_gather,
-    pm_mnn_identity, pm_mnn_measure, pm_mnn_reshape_to, pm_mnn_shape_of, pm_mnn_squeeze,
-    pm_mnn_strided_slice;
+pm_mnn_translation pm_mnn_constant, pm_mnn_convert_tensor, pm_mnn_depth_space, pm_mnn_fill,
+    pm_mnn_gather, pm_mnn_identity, pm_mnn_measure, pm_mnn_reshape_to, pm_mnn_shape_of,
+    pm_mnn_squeeze, pm_mnn_strided_slice;
 
-// spatial.c
-pm_mnn_translation pm_mnn_columns, pm_mnn_concat, pm_mnn_convolution, pm_mnn_depth_space,
-    pm_mnn_dilation, pm_mnn_grid_sample, pm_mnn_interp, pm_mnn_pooling, pm_mnn_pooling_3d,
-    pm_mnn_raster_diff, pm_mnn_roi_align;
+// sampling.c
+pm_mnn_translation pm_mnn_grid_sample, pm_mnn_interp, pm_mnn_roi_align;
+
+// windows.c
+pm_mnn_translation pm_mnn_columns, pm_mnn_concat, pm_mnn_convolution, pm_mnn_dilation,
+    pm_mnn_pooling, pm_mnn_pooling_3d;
 
 // For an operator with a Convolution2D: its row's target over x, and whether ReLU or ReLU6 follows.
 int pm_mnn_convolve(pm_mnn_op *op, int x, pm_mnn_filter filter);
@@ -84,11 +78,8 @@ pm_mnn_translation pm_mnn_raster, pm_mnn_region_loop;
 pm_mnn_translation pm_mnn_array_create, pm_mnn_array_gather, pm_mnn_array_insert, pm_mnn_array_size,
     pm_mnn_array_split, pm_mnn_array_use;
 
-// An Attribute of an Extra; absent if it has none with this key.
-pm_flat pm_mnn_find_attribute(pm_flat extra, const char *key);
-
 // render.c
-pm_mnn_translation pm_mnn_rasterise, pm_mnn_texture;
+pm_mnn_translation pm_mnn_raster_diff, pm_mnn_rasterise, pm_mnn_texture;
 
 // control.c
 pm_mnn_translation pm_mnn_if, pm_mnn_while;

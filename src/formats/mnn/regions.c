@@ -1,21 +1,12 @@
 // Raster, and the While that repeats strided commands (formats/mnn/operators.h). ops/mnn_regions.c
 // describes the nodes.
-#include <string.h>
+#include <inttypes.h>
 
 #include "formats/mnn/operators.h"
 
 enum {
-    EXTRA_ATTRIBUTES = 3,
-    ATTRIBUTE_INT = 1,
-    ATTRIBUTE_KEY = 3,
-    ATTRIBUTE_LIST = 7,
     LIST_INTS = 1,
 
-    DESCRIBED_BLOB = 0,
-    DESCRIBED_REGIONS = 3,
-    BLOB_DIMS = 0,
-    BLOB_LAYOUT = 1,
-    BLOB_TYPE = 2,
     REGION_SIZES = 2, // after the source's view and the destination's
     VIEW_OFFSET = 0,
     VIEW_STRIDES = 1,
@@ -38,23 +29,9 @@ enum {
 };
 
 enum {
-    TYPE_BINARY = 7,
-    TYPE_MATMUL = 39,
-    TYPE_UNARY = 101,
     REGION_NUMBERS = 11,
     MOST_OPERANDS = 4,
 };
-
-pm_flat pm_mnn_find_attribute(pm_flat extra, const char *key)
-{
-    pm_flat_vector attributes = pm_flat_list(extra, EXTRA_ATTRIBUTES, 4);
-    for (size_t k = 0; k < attributes.count; k++) {
-        pm_flat attribute = pm_flat_table_at(attributes, k);
-        if (strcmp(pm_flat_string(attribute, ATTRIBUTE_KEY), key) == 0)
-            return attribute;
-    }
-    return (pm_flat){extra.file};
-}
 
 static pm_flat_vector attribute_ints(pm_flat extra, const char *key)
 {
@@ -231,6 +208,10 @@ static void run_commands(const slots *s, pm_flat loop)
     pm_flat_vector commands = pm_flat_list(loop, LOOP_COMMANDS, 4);
     int64_t count = commands.count ? pm_flat_int(loop, LOOP_COUNT, 0) : 0;
     bool at_once = commands.count == 1 && !reads_its_result(pm_flat_table_at(commands, 0));
+    if (!at_once && count > 0 && (uint64_t)count * commands.count > r->options.max_nodes)
+        pm_reject(r, PUMICE_LIMIT_EXCEEDED,
+                  "written out, its %" PRId64 " iterations are past the limit of %" PRIu64 " nodes",
+                  count, r->options.max_nodes);
     for (int64_t done = 0, step = at_once ? count : 1; done < count && !r->status; done += step)
         for (size_t k = 0; k < commands.count && !r->status; k++)
             run_command(s, &(pass){pm_flat_table_at(commands, k), done, step});
@@ -260,7 +241,7 @@ void pm_mnn_region_loop(pm_mnn_op *op)
         op->out_layouts[k] = pm_mnn_layout_of(r, pm_flat_byte(blob, BLOB_LAYOUT, PM_NCHW));
         pm_mnn_set_list(op, "shape", pm_flat_list(blob, BLOB_DIMS, 4));
         int zeros = pm_mnn_emit(op, "mnn.Raster", NULL, 0);
-        pumice_type type = pm_mnn_type(r, pm_flat_int(blob, BLOB_TYPE, PM_MNN_FLOAT));
+        pumice_type type = pm_mnn_type(r, pm_flat_int(blob, BLOB_TYPE, ELEMENT_FLOAT));
         *slot_at(&s, outputs, k) = pm_mnn_cast(op, zeros, type);
     }
     run_commands(&s, loop);

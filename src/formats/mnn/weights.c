@@ -10,45 +10,11 @@
 #include "formats/mnn/streams.h"
 
 enum {
-    BLOB_DIMS = 0,
-    BLOB_TYPE = 2,
-    BLOB_UINT8S = 3,
-    BLOB_INT8S = 4,
-    BLOB_INT32S = 5,
-    BLOB_FLOATS = 7,
-    BLOB_EXTERNAL = 9,
-
-    CONVOLUTION_COMMON = 0,
-    CONVOLUTION_WEIGHT = 1,
-    CONVOLUTION_BIAS = 2,
-    CONVOLUTION_QUANTISED = 3,
-    CONVOLUTION_EXTERNAL = 6,
-
-    QUANTISED_BUFFER = 0,
-    QUANTISED_ALPHA = 1,
-    QUANTISED_TYPE = 2,
-    QUANTISED_SCALE = 4,
-    QUANTISED_LEAST = 8,
-    QUANTISED_READ_TYPE = 9,
-    QUANTISED_HAS_INTEGER_SCALE = 10,
-    QUANTISED_WIDE_DIMS = 11,
-    QUANTISED_COUNT = 12,
-    QUANTISED_INDEX = 13,
-    QUANTISED_ALPHA_HALVES = 14,
-    QUANTISED_SCALE_STORAGE = 15,
-};
-
-enum {
     ENCODING_DENSE = 1,
     ENCODING_SPARSE = 2,
     ENCODING_HALVES = 3,
     ENCODING_BYTES = 4,
     ENCODING_FLOATS = 8,
-};
-
-enum {
-    TYPE_BFLOAT16 = 14,
-    TYPE_FLOAT16 = 19,
 };
 
 pumice_type pm_mnn_type(pm_reader *r, int code)
@@ -135,10 +101,10 @@ pm_array pm_mnn_payload(pm_mnn_op *op, pm_flat table, int slot, pumice_type type
 
 int pm_mnn_blob(pm_mnn_op *op, pm_flat blob)
 {
-    int code = pm_flat_int(blob, BLOB_TYPE, PM_MNN_FLOAT);
-    pumice_type type = code == TYPE_FLOAT16    ? PUMICE_FLOAT16
-                       : code == TYPE_BFLOAT16 ? PUMICE_BFLOAT16
-                                               : pm_mnn_type(op->r, code);
+    int code = pm_flat_int(blob, BLOB_TYPE, ELEMENT_FLOAT);
+    pumice_type type = code == ELEMENT_FLOAT16    ? PUMICE_FLOAT16
+                       : code == ELEMENT_BFLOAT16 ? PUMICE_BFLOAT16
+                                                  : pm_mnn_type(op->r, code);
     int slot = type == PUMICE_FLOAT32 ? BLOB_FLOATS
                : type == PUMICE_INT32 ? BLOB_INT32S
                : type == PUMICE_INT8  ? BLOB_INT8S
@@ -271,22 +237,14 @@ pm_array pm_mnn_absent_weights(pm_mnn_op *op, int64_t count, int64_t terms)
 
 static pm_mnn_filter absent_filter(pm_mnn_op *op, pm_flat common)
 {
-    enum {
-        KERNEL_X = 2,
-        KERNEL_Y = 3,
-        GROUP = 9,
-        OUTPUTS = 10,
-        INPUTS = 11,
-        DEPTHWISE = 13,
-        TRANSPOSED_DEPTHWISE = 18,
-    };
-    int32_t type = op->row->type, outputs = pm_flat_int(common, OUTPUTS, 0);
-    int64_t inputs =
-        type == DEPTHWISE || type == TRANSPOSED_DEPTHWISE
-            ? 1
-            : pm_flat_int(common, INPUTS, 0) / pm_max(pm_flat_int(common, GROUP, 1), 1);
-    pm_shape shape = {
-        4, {outputs, inputs, pm_flat_int(common, KERNEL_Y, 1), pm_flat_int(common, KERNEL_X, 1)}};
+    int32_t type = op->row->type, outputs = pm_flat_int(common, COMMON_OUTPUTS, 0);
+    int64_t inputs = type == TYPE_DEPTHWISE || type == TYPE_DEPTHWISE_DECONVOLUTION
+                         ? 1
+                         : pm_flat_int(common, COMMON_INPUTS, 0) /
+                               pm_max(pm_flat_int(common, COMMON_GROUP, 1), 1);
+    pm_shape shape = {4,
+                      {outputs, inputs, pm_flat_int(common, COMMON_KERNEL_X + 1, 1),
+                       pm_flat_int(common, COMMON_KERNEL_X, 1)}};
     pm_mnn_filter filter = {.count = pm_shape_count(&shape), .bias_count = outputs};
     int64_t terms = pm_max(filter.count / pm_max(outputs, 1), 1);
     filter.weights = pm_mnn_weight(op, pm_mnn_absent_weights(op, filter.count, terms));

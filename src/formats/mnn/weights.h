@@ -4,11 +4,6 @@
 
 #include "formats/mnn/emit.h"
 
-enum {
-    PM_MNN_FLOAT = 1,
-    PM_MNN_BOOL = 10,
-};
-
 // The type that MNN computes with: int64 and bool are int32, and every float is float32.
 pumice_type pm_mnn_type(pm_reader *r, int code);
 

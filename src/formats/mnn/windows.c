@@ -1,35 +1,12 @@
-// Operators on images (formats/mnn/operators.h).
+// Convolutions and pools (formats/mnn/operators.h).
 #include <inttypes.h>
 
 #include "formats/mnn/operators.h"
 
-enum {
-    TYPE_DECONVOLUTION = 17,
-    TYPE_DEPTHWISE_DECONVOLUTION = 18,
-    TYPE_RESIZE = 74,
-    TYPE_SLICE = 83,
-
-    CONVOLUTION_COMMON = 0,
-
-    // Each X is followed by its Y.
-    COMMON_PAD_X = 0,
-    COMMON_KERNEL_X = 2,
-    COMMON_STRIDE_X = 4,
-    COMMON_DILATION_X = 6,
-    COMMON_PAD_MODE = 8,
-    COMMON_GROUP = 9,
-    COMMON_OUTPUTS = 10,
-    COMMON_RELU = 12,
-    COMMON_RELU6 = 13,
-    COMMON_PADS = 14,
-    COMMON_OUTPUT_PADS = 15,
-    COMMON_HAS_OUTPUT_SHAPE = 16,
-};
-
-static void set_pair(pm_mnn_op *op, const char *name, pm_flat table, int x_slot, int least)
+static void set_pair(pm_mnn_op *op, const char *name, pm_flat table, int x_slot)
 {
-    int64_t pair[] = {pm_max(pm_flat_int(table, x_slot + 1, least), least),
-                      pm_max(pm_flat_int(table, x_slot, least), least)};
+    int64_t pair[] = {pm_max(pm_flat_int(table, x_slot + 1, 1), 1),
+                      pm_max(pm_flat_int(table, x_slot, 1), 1)};
     pm_mnn_set_ints(op, name, pair, 2);
 }
 
@@ -45,8 +22,8 @@ static void set_pads(pm_mnn_op *op, pm_flat table, int x_slot, pm_flat_vector li
 
 static void set_window(pm_mnn_op *op, pm_flat common)
 {
-    set_pair(op, "strides", common, COMMON_STRIDE_X, 1);
-    set_pair(op, "dilations", common, COMMON_DILATION_X, 1);
+    set_pair(op, "strides", common, COMMON_STRIDE_X);
+    set_pair(op, "dilations", common, COMMON_DILATION_X);
     set_pads(op, common, COMMON_PAD_X, pm_flat_list(common, COMMON_PADS, 4));
     pm_mnn_set_int(op, "pad_mode", pm_flat_byte(common, COMMON_PAD_MODE, 0));
 }
@@ -200,7 +177,7 @@ void pm_mnn_concat(pm_mnn_op *op)
 void pm_mnn_columns(pm_mnn_op *op)
 {
     pm_flat common = pm_flat_table(op->parameter, CONVOLUTION_COMMON);
-    set_pair(op, "kernel_shape", common, COMMON_KERNEL_X, 1);
+    set_pair(op, "kernel_shape", common, COMMON_KERNEL_X);
     set_window(op, common);
     pm_mnn_translate_plainly(op);
 }
@@ -211,64 +188,42 @@ void pm_mnn_dilation(pm_mnn_op *op)
     op->out[0] = pm_mnn_convolve(op, op->in[0], filter);
 }
 
-static int pool_globally(pm_mnn_op *op, int type)
-{
-    return PM_EMIT(op, PM_CHOOSE(op, "the pool", type, "GlobalMaxPool", "GlobalAveragePool"),
-                   op->in[0]);
-}
-
-void pm_mnn_pooling(pm_mnn_op *op)
+static const char *plane_pool(pm_mnn_op *op, int type)
 {
     enum {
         PAD_X = 0,
-        GLOBAL = 2,
         KERNEL_X = 3,
         STRIDE_X = 5,
-        TYPE = 7,
-        PAD_MODE = 8
-    };
-    enum {
+        PAD_MODE = 8,
         CEIL = 10,
         PADS = 11,
         COUNTING = 12,
         COUNT_PADDING = 1
     };
     pm_flat pool = op->parameter;
-    int type = pm_flat_byte(pool, TYPE, 0), mode = pm_flat_byte(pool, PAD_MODE, 0);
-    if (pm_flat_byte(pool, GLOBAL, 0)) {
-        op->out[0] = pool_globally(op, type);
-        return;
-    }
     pm_flat_vector pads = pm_flat_list(pool, PADS, 4);
-    int counting = pm_flat_byte(pool, COUNTING, 0);
-    set_pair(op, "kernel_shape", pool, KERNEL_X, 1);
-    set_pair(op, "strides", pool, STRIDE_X, 1);
+    int mode = pm_flat_byte(pool, PAD_MODE, 0), counting = pm_flat_byte(pool, COUNTING, 0);
+    set_pair(op, "kernel_shape", pool, KERNEL_X);
+    set_pair(op, "strides", pool, STRIDE_X);
     set_pads(op, pool, PAD_X, pads);
     pm_mnn_set_int(op, "pad_mode", mode);
     pm_mnn_set_int(op, "ceil_mode", pm_flat_byte(pool, CEIL, 1));
     pm_mnn_set_int(op, "count_include_pad",
                    counting ? counting == COUNT_PADDING : mode == 0 && !pads.data);
-    op->out[0] =
-        PM_EMIT(op, PM_CHOOSE(op, "the pool", type, "mnn.MaxPool", "mnn.AveragePool"), op->in[0]);
+    return PM_CHOOSE(op, "the pool", type, "mnn.MaxPool", "mnn.AveragePool");
 }
 
-void pm_mnn_pooling_3d(pm_mnn_op *op)
+static const char *volume_pool(pm_mnn_op *op, int type)
 {
     enum {
         STRIDES = 0,
         KERNELS = 1,
         PADS = 2,
-        TYPE = 3,
-        PAD_MODE = 4,
-        GLOBAL = 5
+        PAD_MODE = 4
     };
     pm_flat pool = op->parameter;
-    int type = pm_flat_byte(pool, TYPE, 0), mode = pm_flat_byte(pool, PAD_MODE, 0);
-    if (pm_flat_byte(pool, GLOBAL, 0)) {
-        op->out[0] = pool_globally(op, type);
-        return;
-    }
     pm_flat_vector listed = pm_flat_list(pool, PADS, 4);
+    int mode = pm_flat_byte(pool, PAD_MODE, 0);
     int64_t pads[6];
     for (size_t k = 0; k < PM_COUNT(pads); k++)
         pads[k] = pm_flat_int_at(listed, k % 3);
@@ -278,88 +233,34 @@ void pm_mnn_pooling_3d(pm_mnn_op *op)
                       PM_CHOOSE(op, "the padding", mode, "NOTSET", "VALID", "SAME_UPPER"));
     pm_mnn_set_list(op, "strides", pm_flat_list(pool, STRIDES, 4));
     pm_mnn_set_list(op, "kernel_shape", pm_flat_list(pool, KERNELS, 4));
-    op->out[0] = PM_EMIT(op, PM_CHOOSE(op, "the pool", type, "MaxPool", "AveragePool"), op->in[0]);
+    return PM_CHOOSE(op, "the pool", type, "MaxPool", "AveragePool");
 }
 
-// The attributes are those of ONNX's Resize, which the lowering hands them to. The older Resize
-// is bilinear, and has none of these fields.
-void pm_mnn_interp(pm_mnn_op *op)
+// Unless the pool is global, `windowed` sets its attributes and gives its operator.
+static void translate_pool(pm_mnn_op *op, int type_slot, int global_slot,
+                           const char *(*windowed)(pm_mnn_op *op, int type))
 {
-    enum {
-        METHOD = 4,
-        ALIGN_CORNERS = 5,
-        HALF_PIXELS = 6,
-        TRANSFORM = 10
-    };
-    enum {
-        FLOOR = 1,
-        BILINEAR = 2,
-        AS_CORNERS = 1,
-        AS_HALF_PIXELS = 2,
-        AS_ASYMMETRIC = 4
-    };
-    int method = pm_flat_int(op->parameter, METHOD, op->row->type == TYPE_RESIZE ? BILINEAR : 0);
-    int transform = pm_flat_byte(op->parameter, TRANSFORM, 0);
-    if (transform == 0)
-        transform = pm_flat_byte(op->parameter, HALF_PIXELS, 0) && method != FLOOR ? AS_HALF_PIXELS
-                    : pm_flat_byte(op->parameter, ALIGN_CORNERS, 0)                ? AS_CORNERS
-                                                                                   : AS_ASYMMETRIC;
-    pm_mnn_set_string(
-        op, "mode",
-        PM_CHOOSE(op, "the method", method, "", "nearest", "linear", "cubic", "nearest"));
-    pm_mnn_set_string(op, "nearest_mode", method == FLOOR ? "floor" : "round_prefer_floor");
-    pm_mnn_set_string(op, "coordinate_transformation_mode",
-                      PM_CHOOSE(op, "the transformation", transform, "", "align_corners",
-                                "half_pixel", "pytorch_half_pixel", "asymmetric",
-                                "tf_half_pixel_for_nn"));
-    pm_mnn_translate_plainly(op);
+    int type = pm_flat_byte(op->parameter, type_slot, 0);
+    const char *target = pm_flat_byte(op->parameter, global_slot, 0)
+                             ? PM_CHOOSE(op, "the pool", type, "GlobalMaxPool", "GlobalAveragePool")
+                             : windowed(op, type);
+    op->out[0] = PM_EMIT(op, target, op->in[0]);
 }
 
-void pm_mnn_grid_sample(pm_mnn_op *op)
+void pm_mnn_pooling(pm_mnn_op *op)
 {
     enum {
-        MODE = 0,
-        PADDING = 1,
-        BACKWARD = 3
+        GLOBAL = 2,
+        TYPE = 7
     };
-    if (pm_flat_byte(op->parameter, BACKWARD, 0))
-        pm_cannot_read(op->r, "its gradient is not supported");
-    int mode = pm_flat_byte(op->parameter, MODE, 0),
-        padding = pm_flat_byte(op->parameter, PADDING, 0);
-    pm_mnn_set_string(op, "mode", PM_CHOOSE(op, "the mode", mode, "linear", "nearest"));
-    pm_mnn_set_string(op, "padding_mode",
-                      PM_CHOOSE(op, "the padding", padding, "zeros", "border", "reflection"));
-    pm_mnn_translate_plainly(op);
+    translate_pool(op, TYPE, GLOBAL, plane_pool);
 }
 
-void pm_mnn_roi_align(pm_mnn_op *op)
+void pm_mnn_pooling_3d(pm_mnn_op *op)
 {
     enum {
-        SAMPLES = 3,
-        ALIGNED = 4,
-        POOL = 5
+        TYPE = 3,
+        GLOBAL = 5
     };
-    pm_mnn_set_int(op, "sampling_ratio", pm_max(pm_flat_int(op->parameter, SAMPLES, 0), 0));
-    pm_mnn_set_string(op, "coordinate_transformation_mode",
-                      pm_flat_byte(op->parameter, ALIGNED, 0) ? "half_pixel" : "output_half_pixel");
-    pm_mnn_set_string(
-        op, "mode", PM_CHOOSE(op, "the pool", pm_flat_byte(op->parameter, POOL, 1), "max", "avg"));
-    pm_mnn_translate_plainly(op);
-}
-
-void pm_mnn_depth_space(pm_mnn_op *op)
-{
-    enum {
-        MODE = 1
-    };
-    pm_mnn_set_string(
-        op, "mode", PM_CHOOSE(op, "the mode", pm_flat_byte(op->parameter, MODE, 0), "DCR", "CRD"));
-    pm_mnn_translate_plainly(op);
-}
-
-// Any parameter makes it the gradient.
-void pm_mnn_raster_diff(pm_mnn_op *op)
-{
-    const char *type = op->parameter.at ? "pumice.RasterDiffGrad" : "pumice.RasterDiff";
-    pm_mnn_emit_many(op, type, op->in, op->in_count, op->out, op->out_count);
+    translate_pool(op, TYPE, GLOBAL, volume_pool);
 }
