@@ -175,6 +175,13 @@ def test_unsupported_operators_are_listed_together():
     refuses(net.finish(x), "(?s)(?=.*PriorBox)(?=.*DetectionOutput)(?=.*MyLayer)")
 
 
+def test_a_saved_model_keeps_the_names_of_its_outputs(tmp_path):
+    net = single("ReLU6", [floats(9) * 8])
+    pumice.save_model(net.file, tmp_path / "model.onnx")
+    saved = pumice.InferenceSession(tmp_path / "model.onnx", device="cpu")
+    assert_close(saved.run(net.outputs, net.feed), [(floats(9) * 8).clip(0, 6)])
+
+
 def test_a_truncated_file_says_so():
     net = single("Convolution", [floats(1, 8, 2, 2)], convolution(floats(8, 8, 1, 1)))
     net.file = net.file[:-200]
@@ -277,7 +284,7 @@ def test_a_loop_that_reads_its_result_keeps_its_order():
 def test_an_endless_loop_of_regions_is_refused_at_once():
     net = Net()
     step = command(COPY, [0, 0], [0, 0], 1)
-    refuses(net.finish(region_loop(net, [], [1], 2**31 - 1, step)), "past the limit")
+    refuses(net.finish(region_loop(net, [], [1], 2**31 - 1, step)), "iterations are past the limit")
 
 
 # ---- Subgraphs ----

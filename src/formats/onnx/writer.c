@@ -153,7 +153,7 @@ static void find_all_needs(writer *w, const pm_model *model)
 // The oldest version of the format that has the opset, functions and, if need be, overloads.
 static int ir_version(const writer *w)
 {
-    static const int first_opsets[] = {19, 21, 23, 24, 25}; // of versions 9 and on
+    static const int first_opsets[] = {19, 21, 23, 24, 25, 28}; // of versions 9 and on
     const import *standard = pm_table_get(&w->main.domains, pm_string_key(""));
     int version = 8;
     for (size_t k = 0; k < PM_COUNT(first_opsets); k++)
@@ -171,6 +171,18 @@ static bool is_visible(const scope *s, const char *name)
     return false;
 }
 
+static void give_name(writer *w, scope *s, int id, const char *wanted)
+{
+    if (s->names[id])
+        return;
+    const char *name = wanted;
+    for (size_t number = (size_t)id; name && (!*name || is_visible(s, name)); number++)
+        name = pm_arena_printf(w->encoder.arena, "%s#%zu", wanted, number);
+    has_room(w, name && pm_table_put(&s->taken, pm_string_key(name), name));
+    s->names[id] = name;
+}
+
+// Inputs and outputs choose first, since the values of an MNN model share their operators' names.
 // ONNX lets no subgraph define a name that it can see, but a built one may.
 static bool open_scope(writer *w, const pm_model_graph *graph, const scope *outer, scope *s)
 {
@@ -180,17 +192,13 @@ static bool open_scope(writer *w, const pm_model_graph *graph, const scope *oute
         return false;
     for (size_t i = 0; outer && i < graph->capture_count; i++)
         s->names[graph->captures[i].value] = outer->names[graph->captures[i].outer];
-    for (size_t id = 0; id < graph->value_count; id++) {
-        const char *name = graph->value_names[id];
-        if (s->names[id])
-            continue;
-        for (size_t number = id; name && (!*name || is_visible(s, name)); number++)
-            name = pm_arena_printf(arena, "%s#%zu", graph->value_names[id], number);
-        if (!name || !pm_table_put(&s->taken, pm_string_key(name), name))
-            return has_room(w, false);
-        s->names[id] = name;
-    }
-    return true;
+    for (size_t i = 0; i < graph->input_count; i++)
+        give_name(w, s, graph->inputs[i].value, graph->inputs[i].info.name);
+    for (size_t i = 0; i < graph->output_count; i++)
+        give_name(w, s, graph->outputs[i].value, graph->outputs[i].info.name);
+    for (size_t id = 0; id < graph->value_count; id++)
+        give_name(w, s, (int)id, graph->value_names[id]);
+    return w->status == PUMICE_OK;
 }
 
 static const char *name_of(const scope *s, int id)
