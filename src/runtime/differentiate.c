@@ -7,50 +7,31 @@ enum {
     MOST_LEVELS = 8, // of Gradient nodes that lower each other again
 };
 
-/* ---- Names ---- */
-
-// Each entry points into the graph's names.
-static pm_table index_names(pm_builder *b, const pm_model_graph *graph)
+void pm_find_variables(pm_walk *walk, pm_frame *frame)
 {
-    pm_table table = pm_table_in_arena(b->arena);
-    for (size_t id = 0; id < graph->value_count && !pm_failed(b); id++) {
-        const char *const *name = &graph->value_names[id];
-        if (!pm_table_put(&table, pm_string_key(*name), (const void *)name))
-            pm_keep_status(b, pm_out_of_memory(b->err));
-    }
-    return table;
-}
-
-static int find_id(const pm_table *names, const pm_model_graph *graph, const char *name)
-{
-    const char *const *found = (const char *const *)pm_table_get(names, pm_string_key(name));
-    return found ? (int)(found - graph->value_names) : PM_NO_VALUE;
-}
-
-const bool *pm_find_variables(pm_walk *walk, const pm_frame *frame)
-{
+    pm_builder *b = &walk->builder;
     const pm_model_graph *graph = frame->graph;
     const pm_meaning *meanings = pm_meanings(walk->inventory, graph);
     bool *variables = NULL;
-    pm_table names = {0};
     for (size_t i = 0; i < graph->node_count; i++) {
         const pm_model_node *node = &graph->nodes[i];
         if (!meanings[i].control || meanings[i].control->lower != pm_lower_gradient ||
             !pm_is_needed(frame->needed_until, frame->given, node))
             continue;
         if (!variables) {
-            variables = PM_BUILDER_NEW(&walk->builder, bool, graph->value_count);
-            names = index_names(&walk->builder, graph);
+            frame->variables = variables = PM_BUILDER_NEW(b, bool, graph->value_count);
+            if (!variables)
+                return;
+            if (!pm_index_values(b->arena, graph, &frame->names))
+                pm_keep_status(b, pm_out_of_memory(b->err));
         }
         const pm_attribute *xs = pm_find_attribute(node->attributes, node->attribute_count, "xs");
-        for (size_t k = 0; variables && xs && xs->kind == PM_ATTRIBUTE_STRINGS && k < xs->count;
-             k++) {
-            int id = find_id(&names, graph, xs->strings[k]);
+        for (size_t k = 0; xs && xs->kind == PM_ATTRIBUTE_STRINGS && k < xs->count; k++) {
+            int id = pm_find_value(&frame->names, xs->strings[k]);
             if (id != PM_NO_VALUE)
                 variables[id] = true;
         }
     }
-    return variables;
 }
 
 /* ---- One node ---- */
@@ -64,10 +45,9 @@ typedef struct request {
     size_t x_count;
 } request;
 
-static int require_id(pm_builder *b, const pm_table *names, const pm_model_graph *graph,
-                      const char *name)
+static int require_id(pm_builder *b, const pm_value_index *names, const char *name)
 {
-    int id = find_id(names, graph, name);
+    int id = pm_find_value(names, name);
     if (id == PM_NO_VALUE)
         pm_invalid(b, "the graph has no value named \"%.200s\"", name);
     return id;
@@ -77,7 +57,7 @@ static bool read_request(request *r)
 {
     pm_builder *b = &r->control->walk->builder;
     const pm_node *node = r->control->node;
-    const pm_model_graph *graph = r->control->frame->graph;
+    const pm_value_index *names = &r->control->frame->names;
     const pm_attribute *xs = pm_attr_required(b, node, "xs", PM_ATTRIBUTE_STRINGS);
     const pm_attribute *zs = pm_attr(b, node, "zs", PM_ATTRIBUTE_STRINGS);
     const pm_attribute *y = pm_attr_required(b, node, "y", PM_ATTRIBUTE_STRING);
@@ -89,11 +69,10 @@ static bool read_request(request *r)
         pm_invalid(b, "needs an input for each of xs and zs, and at most an output for each of xs");
         return false;
     }
-    pm_table names = index_names(b, graph);
-    r->result = require_id(b, &names, graph, y->strings[0]);
+    r->result = require_id(b, names, y->strings[0]);
     for (size_t i = 0; i < node->input_count; i++) {
         const char *name = zs && i >= xs->count ? zs->strings[i - xs->count] : xs->strings[i];
-        r->named[i] = require_id(b, &names, graph, name);
+        r->named[i] = require_id(b, names, name);
         pm_value given = pm_input(node, i);
         if (!given || (i < xs->count && !pm_type_is_float(given->type)))
             pm_invalid(b, "\"%.200s\" must be a tensor%s", name, given ? " of floats" : "");

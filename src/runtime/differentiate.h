@@ -9,9 +9,8 @@
 
 void pm_lower_gradient(const pm_control_node *control);
 
-// By id: whether a Gradient node that the frame needs differentiates by the value. NULL if there is
-// no such node.
-const bool *pm_find_variables(pm_walk *walk, const pm_frame *frame);
+// Fills the frame's `variables` and `names`, if it needs a Gradient node.
+void pm_find_variables(pm_walk *walk, pm_frame *frame);
 
 // Calls the walk's `iterate`, and notes that no gradient passes through those iterations.
 void pm_iterate_without_gradient(pm_walk *walk, const pm_iteration *loop);

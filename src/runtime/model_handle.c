@@ -1,6 +1,8 @@
 #include "runtime/model_handle.h"
 
 #include "formats/formats.h"
+#include "formats/onnx/writer.h"
+#include "pumice/training.h"
 #include "runtime/arguments.h"
 
 pumice_status pm_model_create(const pumice_allocator *allocator, pumice_model **out,
@@ -64,6 +66,13 @@ pumice_status pumice_model_load_descriptor(int descriptor, uint64_t offset, uint
     *out = NULL;
     pm_model_source source = {.descriptor = &descriptor, .offset = offset, .length = bytes};
     return load(&source, options, out, error);
+}
+
+pumice_status pumice_model_save(const pumice_model *model, const char *path, pumice_error *error)
+{
+    PM_REQUIRE(error, model, "model");
+    PM_REQUIRE(error, path, "path");
+    return pm_onnx_save(&model->content, path, &model->allocator, error);
 }
 
 pumice_model *pm_model_retain(pumice_model *model)

@@ -57,21 +57,11 @@ static pumice_status expect_tensors(const pm_declaration *values, size_t count, 
 static pumice_status find_values(pm_arena *scratch, const pm_model_graph *graph,
                                  const pumice_session_options *options, int *ids, pumice_error *err)
 {
-    pm_table by_name = pm_table_in_arena(scratch);
-    for (size_t id = 0; id < graph->value_count; id++) {
-        const char *const *name = &graph->value_names[id];
-        if (!pm_table_put(&by_name, pm_string_key(*name), (const void *)name))
-            return pm_out_of_memory(err);
-    }
-    for (size_t i = 0; i < options->output_count; i++) {
-        const char *name = options->output_names[i];
-        PM_REQUIRE(err, name, "an output's name");
-        const char *const *found = (const char *const *)pm_table_get(&by_name, pm_string_key(name));
-        if (!found)
-            return pm_fail(err, PUMICE_INVALID_ARGUMENT, "the model has no value named \"%s\"",
-                           name);
-        ids[i] = (int)(found - graph->value_names);
-    }
+    pm_value_index index;
+    if (!pm_index_values(scratch, graph, &index))
+        return pm_out_of_memory(err);
+    for (size_t i = 0; i < options->output_count; i++)
+        PM_TRY(pm_require_value(&index, options->output_names[i], &ids[i], err));
     return PUMICE_OK;
 }
 

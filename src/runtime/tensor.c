@@ -1,12 +1,8 @@
 #include "runtime/tensor.h"
 
-#include <stdio.h>
 #include <string.h>
 
-#include "base/element.h"
-#include "formats/formats.h"
 #include "runtime/arguments.h"
-#include "runtime/device.h"
 
 /* ---- Memory ---- */
 
@@ -58,7 +54,7 @@ static pumice_status grow_resident(pumice_tensor *tensor, size_t bytes, pumice_e
     return PUMICE_OK;
 }
 
-static void release_memory(pumice_tensor *tensor)
+void pm_tensor_release(pumice_tensor *tensor)
 {
     if (tensor->memory.pinned)
         tensor->gpu->calls->free_resident(tensor->memory.pinned);
@@ -93,7 +89,7 @@ pumice_status pm_tensor_reserve(pumice_tensor *tensor, pumice_type type, const p
 
 /* ---- Moving elements ---- */
 
-static pumice_status read_elements(const pumice_tensor *tensor, void *data, pumice_error *err)
+pumice_status pm_tensor_read(const pumice_tensor *tensor, void *data, pumice_error *err)
 {
     if (tensor->bytes == 0)
         return PUMICE_OK;
@@ -103,7 +99,7 @@ static pumice_status read_elements(const pumice_tensor *tensor, void *data, pumi
     return PUMICE_OK;
 }
 
-static pumice_status write_elements(pumice_tensor *tensor, const void *data, pumice_error *err)
+pumice_status pm_tensor_write(pumice_tensor *tensor, const void *data, pumice_error *err)
 {
     if (tensor->bytes == 0)
         return PUMICE_OK;
@@ -116,20 +112,20 @@ static pumice_status write_elements(pumice_tensor *tensor, const void *data, pum
 pumice_status pm_tensor_assign(pumice_tensor *tensor, const pm_array *array, pumice_error *err)
 {
     PM_TRY(pm_tensor_reserve(tensor, array->type, &array->shape, NULL, err));
-    return write_elements(tensor, array->data, err);
+    return pm_tensor_write(tensor, array->data, err);
 }
 
 pumice_status pm_tensor_copy(pumice_tensor *to, const pumice_tensor *from, pumice_error *err)
 {
     PM_TRY(pm_tensor_reserve(to, from->type, &from->shape, NULL, err));
     if (!to->on_device)
-        return read_elements(from, to->port.host, err);
+        return pm_tensor_read(from, to->port.host, err);
     if (from->port.host)
-        return write_elements(to, from->port.host, err);
+        return pm_tensor_write(to, from->port.host, err);
 
     PM_TRY(grow_host(to, from->bytes, 0, err));
-    PM_TRY(read_elements(from, to->memory.host, err));
-    return write_elements(to, to->memory.host, err);
+    PM_TRY(pm_tensor_read(from, to->memory.host, err));
+    return pm_tensor_write(to, to->memory.host, err);
 }
 
 pumice_status pm_tensor_append(pumice_tensor *tensor, const pumice_tensor *row, pumice_error *err)
@@ -144,7 +140,7 @@ pumice_status pm_tensor_append(pumice_tensor *tensor, const pumice_tensor *row, 
 
     PM_TRY(grow_host(tensor, bytes, tensor->bytes, err));
     tensor->port.host = tensor->memory.host;
-    PM_TRY(read_elements(row, (char *)tensor->port.host + tensor->bytes, err));
+    PM_TRY(pm_tensor_read(row, (char *)tensor->port.host + tensor->bytes, err));
     tensor->shape = shape;
     tensor->bytes = bytes;
     return PUMICE_OK;
@@ -166,7 +162,7 @@ pumice_status pm_tensor_fetch(pumice_tensor *tensor, pumice_error *err)
     if (tensor->port.host)
         return PUMICE_OK;
     PM_TRY(grow_host(tensor, tensor->bytes, 0, err));
-    PM_TRY(read_elements(tensor, tensor->memory.host, err));
+    PM_TRY(pm_tensor_read(tensor, tensor->memory.host, err));
     tensor->port.host = tensor->memory.host;
     return PUMICE_OK;
 }
@@ -193,7 +189,7 @@ void pm_cells_release(pm_cells *cells)
 {
     for (size_t i = 0; i < cells->count; i++) {
         pumice_tensor *cell = cells->items[i];
-        release_memory(cell);
+        pm_tensor_release(cell);
         *cell = (pumice_tensor){.allocator = cell->allocator};
     }
 }
@@ -202,184 +198,4 @@ size_t pm_operand_cells(const pumice_tensor *first)
 {
     bool sequence = first->type == PUMICE_UNDEFINED && first->shape.rank == 1;
     return 1 + (sequence ? (size_t)first->shape.dims[0] : 0);
-}
-
-/* ---- The caller's tensors ---- */
-
-static pumice_status check_options(pumice_type type, const pumice_tensor_options *options,
-                                   pumice_error *err)
-{
-    size_t bits = pumice_type_bits(type);
-    if (options->data && options->device)
-        return pm_fail(err, PUMICE_INVALID_ARGUMENT,
-                       "a tensor is either in the caller's memory or on a device, not both");
-    if (bits > 8 && (uintptr_t)options->data % (bits / 8) != 0)
-        return pm_fail(err, PUMICE_INVALID_ARGUMENT, "%s data must be aligned to %zu bytes",
-                       pumice_type_name(type), bits / 8);
-    if (options->flags & ~(uint64_t)PUMICE_TENSOR_PINNED)
-        return pm_fail(err, PUMICE_UNSUPPORTED,
-                       "a flag is set that is newer than pumice " PM_VERSION);
-    if (options->flags && !options->device)
-        return pm_fail(err, PUMICE_INVALID_ARGUMENT, "a pinned tensor needs a device");
-    return pm_check_allocator(options->allocator, err);
-}
-
-static pumice_status clear_resident(pumice_tensor *tensor, pumice_error *err)
-{
-    void *zeros = pm_allocate(&tensor->allocator, tensor->bytes);
-    if (!zeros)
-        return pm_out_of_memory(err);
-    pumice_status status = write_elements(tensor, memset(zeros, 0, tensor->bytes), err);
-    pm_release(&tensor->allocator, zeros);
-    return status;
-}
-
-// For the CPU, any host memory will do.
-static pumice_status pin(pumice_tensor *tensor, size_t bytes, pumice_error *err)
-{
-    PM_TRY(pm_device_gpu(tensor->device, &tensor->gpu, err));
-    if (!tensor->gpu)
-        return grow_host(tensor, bytes, 0, err);
-    return tensor->gpu->calls->create_pinned(tensor->gpu, bytes, &tensor->memory, err);
-}
-
-static pumice_status give_memory(pumice_tensor *tensor, pumice_type type, const pm_shape *shape,
-                                 const pumice_tensor_options *options, pumice_error *err)
-{
-    void *data = options->data;
-    if (data || options->flags & PUMICE_TENSOR_PINNED) {
-        size_t bytes;
-        PM_TRY(pm_count_bytes(type, shape, &bytes, err));
-        tensor->callers_memory = data != NULL;
-        tensor->memory.host = data;
-        if (!data)
-            PM_TRY(pin(tensor, bytes, err));
-        tensor->host_capacity = bytes;
-        tensor->fixed_host = true;
-    } else if (tensor->device) {
-        PM_TRY(pm_device_gpu(tensor->device, &tensor->gpu, err));
-        tensor->on_device = tensor->gpu != NULL;
-    }
-    PM_TRY(pm_tensor_reserve(tensor, type, shape, NULL, err));
-    if (tensor->on_device)
-        return clear_resident(tensor, err);
-    if (!data)
-        memset(tensor->port.host, 0, tensor->bytes);
-    return PUMICE_OK;
-}
-
-pumice_status pumice_tensor_create(pumice_type type, const int64_t *shape, size_t rank,
-                                   const pumice_tensor_options *options, pumice_tensor **out,
-                                   pumice_error *error)
-{
-    PM_REQUIRE(error, out, "out");
-    *out = NULL;
-    pumice_tensor_options own;
-    pm_shape own_shape;
-    PM_TRY(pm_read_options(&own, sizeof own, options, error));
-    PM_TRY(pm_read_shape(type, shape, rank, &own_shape, error));
-    PM_TRY(check_options(type, &own, error));
-
-    pumice_allocator allocator = own.device && !own.allocator
-                                     ? own.device->allocator
-                                     : pm_allocator_or_default(own.allocator);
-    pumice_tensor *tensor = pm_allocate(&allocator, sizeof *tensor);
-    if (!tensor)
-        return pm_out_of_memory(error);
-    *tensor = (pumice_tensor){
-        .stays_put = true,
-        .allocator = allocator,
-        .device = own.device ? pm_device_retain(own.device) : NULL,
-    };
-    pumice_status status = give_memory(tensor, type, &own_shape, &own, error);
-    if (status == PUMICE_OK)
-        *out = tensor;
-    else
-        pumice_tensor_free(tensor);
-    return status;
-}
-
-void pumice_tensor_free(pumice_tensor *tensor)
-{
-    if (!tensor)
-        return;
-    pumice_device *device = tensor->device;
-    pumice_allocator allocator = tensor->allocator;
-    release_memory(tensor);
-    pm_release(&allocator, tensor);
-    pumice_device_free(device);
-}
-
-pumice_type pumice_tensor_type(const pumice_tensor *tensor)
-{
-    return tensor->type;
-}
-
-size_t pumice_tensor_rank(const pumice_tensor *tensor)
-{
-    return (size_t)tensor->shape.rank;
-}
-
-const int64_t *pumice_tensor_shape(const pumice_tensor *tensor)
-{
-    return tensor->shape.dims;
-}
-
-size_t pumice_tensor_bytes(const pumice_tensor *tensor)
-{
-    return tensor->bytes;
-}
-
-void *pumice_tensor_data(const pumice_tensor *tensor)
-{
-    return tensor->port.host;
-}
-
-static pumice_status check_transfer(const pumice_tensor *tensor, const void *data, size_t bytes,
-                                    pumice_error *err)
-{
-    if (bytes != tensor->bytes)
-        return pm_fail(err, PUMICE_INVALID_ARGUMENT, "the tensor has %zu bytes, not %zu",
-                       tensor->bytes, bytes);
-    PM_REQUIRE(err, data || bytes == 0, "data");
-    return PUMICE_OK;
-}
-
-pumice_status pumice_tensor_read(const pumice_tensor *tensor, void *data, size_t bytes,
-                                 pumice_error *error)
-{
-    PM_REQUIRE(error, tensor, "tensor");
-    PM_TRY(check_transfer(tensor, data, bytes, error));
-    return read_elements(tensor, data, error);
-}
-
-pumice_status pumice_tensor_write(pumice_tensor *tensor, const void *data, size_t bytes,
-                                  pumice_error *error)
-{
-    PM_REQUIRE(error, tensor, "tensor");
-    PM_TRY(check_transfer(tensor, data, bytes, error));
-    return write_elements(tensor, data, error);
-}
-
-pumice_status pumice_tensor_decode(const void *data, size_t bytes, char *name, size_t name_capacity,
-                                   pumice_tensor **out, pumice_error *error)
-{
-    PM_REQUIRE(error, out, "out");
-    *out = NULL;
-    PM_REQUIRE(error, data || bytes == 0, "data");
-
-    pm_arena arena = pm_arena_make(NULL);
-    pm_array array;
-    const char *stored_name;
-    pumice_status status = pm_read_tensor_proto(&arena, data, bytes, &array, &stored_name, error);
-    if (status == PUMICE_OK)
-        status = pumice_tensor_create(array.type, array.shape.dims, (size_t)array.shape.rank, NULL,
-                                      out, error);
-    if (status == PUMICE_OK && *out) {
-        status = write_elements(*out, array.data, error);
-        if (name)
-            (void)snprintf(name, name_capacity, "%s", stored_name);
-    }
-    pm_arena_release(&arena);
-    return status;
 }

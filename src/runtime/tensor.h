@@ -31,6 +31,13 @@ struct pumice_tensor {
 pumice_status pm_tensor_reserve(pumice_tensor *tensor, pumice_type type, const pm_shape *shape,
                                 pm_backend *gpu, pumice_error *err);
 
+// Frees the memory that it owns.
+void pm_tensor_release(pumice_tensor *tensor);
+
+// Each copies all the elements, wherever they are.
+pumice_status pm_tensor_read(const pumice_tensor *tensor, void *data, pumice_error *err);
+pumice_status pm_tensor_write(pumice_tensor *tensor, const void *data, pumice_error *err);
+
 // Both reserve, on the host if they may choose.
 pumice_status pm_tensor_assign(pumice_tensor *tensor, const pm_array *array, pumice_error *err);
 pumice_status pm_tensor_copy(pumice_tensor *to, const pumice_tensor *from, pumice_error *err);

@@ -4,23 +4,6 @@
 #include "ir/gradient.h"
 #include "runtime/differentiate.h"
 
-const char *pm_node_name(const pm_model_graph *graph, const pm_model_node *node)
-{
-    for (size_t i = 0; !node->name[0] && i < node->output_count; i++) {
-        if (node->outputs[i] != PM_NO_VALUE)
-            return graph->value_names[node->outputs[i]];
-    }
-    return node->name;
-}
-
-pumice_status pm_fail_in_node(pumice_error *err, pumice_status status, const pm_model_node *node)
-{
-    if (!node->name[0])
-        return pm_fail_at(err, status, "node %d (%.80s)", node->index, node->op_type);
-    return pm_fail_at(err, status, "node %d \"%.160s\" (%.80s)", node->index, node->name,
-                      node->op_type);
-}
-
 size_t pm_attribute_graphs(const pm_attribute *attribute)
 {
     bool graphs = attribute->kind == PM_ATTRIBUTE_GRAPH || attribute->kind == PM_ATTRIBUTE_GRAPHS;
@@ -238,7 +221,7 @@ static pm_frame *open_frame(pm_walk *walk, const pm_graph_call *call)
         return NULL;
     *frame = (pm_frame){graph, call->scope, values, needed_until, 0, call->given};
     pm_find_uses(call, needed_until);
-    frame->variables = pm_find_variables(walk, frame);
+    pm_find_variables(walk, frame);
 
     for (size_t id = 0; call->given && id < graph->value_count; id++)
         bind(walk, frame, (int)id, call->given[id]);

@@ -5,6 +5,7 @@
 
 #include "ops/operator.h"
 #include "runtime/inventory.h"
+#include "runtime/names.h"
 
 // What a graph inherits from the nodes around it.
 typedef struct pm_scope {
@@ -23,7 +24,10 @@ typedef struct pm_frame {
     size_t *needed_until;
     size_t position;         // the node being lowered; SIZE_MAX once the graph is done
     const pm_operand *given; // the call's
-    const bool *variables;   // see pm_find_variables
+
+    // Only in a graph that needs a Gradient node.
+    const bool *variables; // by id: whether one differentiates by the value
+    pm_value_index names;
 } pm_frame;
 
 // An operand that is needed while its frame's position is below `until`.
@@ -70,12 +74,6 @@ bool pm_is_needed(const size_t *needed_until, const pm_operand *given, const pm_
 
 // Notes that an operand is needed until the frame's current node is done.
 void pm_walk_keep(pm_walk *walk, const pm_frame *frame, pm_operand operand);
-
-// The node's name, or else its first output's.
-const char *pm_node_name(const pm_model_graph *graph, const pm_model_node *node);
-
-// Puts `node 14 "stem/conv" (Conv): ` before the recorded message, and returns `status`.
-pumice_status pm_fail_in_node(pumice_error *err, pumice_status status, const pm_model_node *node);
 
 // How many subgraphs an attribute holds.
 size_t pm_attribute_graphs(const pm_attribute *attribute);

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "base/element.h"
-#include "runtime/arguments.h"
 #include "runtime/training/step.h"
 #include "runtime/walk.h"
 
@@ -40,7 +39,7 @@ typedef struct chooser {
     const pm_model_graph *graph;
     pm_trained *trained;
     pumice_error *err;
-    pm_table names; // to their places in the graph's list
+    pm_value_index names;
 
     // By id.
     const pm_model_weight **weights;
@@ -49,17 +48,6 @@ typedef struct chooser {
     size_t *readers;
     bool *is_setting, *is_taken;
 } chooser;
-
-static pumice_status find_value(const chooser *c, const char *name, int *id)
-{
-    PM_REQUIRE(c->err, name, "a weight's name");
-    const char *const *found = (const char *const *)pm_table_get(&c->names, pm_string_key(name));
-    if (!found)
-        return pm_fail(c->err, PUMICE_INVALID_ARGUMENT, "the model has no value named \"%.200s\"",
-                       name);
-    *id = (int)(found - c->graph->value_names);
-    return PUMICE_OK;
-}
 
 static bool is_standard(const pm_model_node *node, const char *op_type)
 {
@@ -93,15 +81,11 @@ static pumice_status survey(chooser *c)
     c->readers = PM_NEW(c->arena, size_t, count);
     c->is_setting = PM_NEW(c->arena, bool, count);
     c->is_taken = PM_NEW(c->arena, bool, count);
-    bool room =
-        c->weights && c->needed_until && c->origins && c->readers && c->is_setting && c->is_taken;
-    for (size_t id = 0; room && id < count; id++) {
-        const char *const *name = &graph->value_names[id];
-        c->origins[id] = (int)id;
-        room = pm_table_put(&c->names, pm_string_key(*name), (const void *)name);
-    }
-    if (!room)
+    if (!c->weights || !c->needed_until || !c->origins || !c->readers || !c->is_setting ||
+        !c->is_taken || !pm_index_values(c->arena, graph, &c->names))
         return pm_out_of_memory(c->err);
+    for (size_t id = 0; id < count; id++)
+        c->origins[id] = (int)id;
     for (size_t i = 0; i < graph->weight_count; i++)
         c->weights[graph->weights[i].value] = &graph->weights[i];
     for (size_t i = 0; i < graph->node_count; i++)
@@ -126,8 +110,8 @@ static pumice_status take(chooser *c, int id)
 static pumice_status take_weights(chooser *c, const pumice_trainer_options *options)
 {
     for (size_t i = 0; i < options->weight_count; i++) {
-        int id = 0;
-        PM_TRY(find_value(c, options->weight_names[i], &id));
+        int id;
+        PM_TRY(pm_require_value(&c->names, options->weight_names[i], &id, c->err));
         if (!c->needed_until[id])
             return pm_fail(c->err, PUMICE_INVALID_ARGUMENT,
                            "the loss does not depend on \"%.200s\"", options->weight_names[i]);
@@ -186,10 +170,10 @@ pumice_status pm_choose_trained(pm_arena *arena, const pm_model_graph *graph,
                                 const pumice_trainer_options *options, pm_trained *trained,
                                 pumice_error *err)
 {
-    chooser c = {arena, graph, trained, err, pm_table_in_arena(arena)};
+    chooser c = {arena, graph, trained, err};
     PM_TRY(survey(&c));
     if (options->output_name)
-        PM_TRY(find_value(&c, options->output_name, &trained->result));
+        PM_TRY(pm_require_value(&c.names, options->output_name, &trained->result, err));
     else if (graph->output_count)
         trained->result = graph->outputs[0].value;
     else

@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "base/element.h"
-#include "formats/onnx/writer.h"
 #include "ir/operation.h"
 #include "runtime/arguments.h"
 
@@ -275,11 +274,4 @@ pumice_status pumice_trainer_model(const pumice_trainer *trainer, pumice_model *
     else
         pumice_model_free(copy);
     return status;
-}
-
-pumice_status pumice_model_save(const pumice_model *model, const char *path, pumice_error *error)
-{
-    PM_REQUIRE(error, model, "model");
-    PM_REQUIRE(error, path, "path");
-    return pm_onnx_save(&model->content, path, &model->allocator, error);
 }
