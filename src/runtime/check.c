@@ -191,8 +191,9 @@ pumice_status pumice_session_check(pumice_session *session, const pumice_tensor 
     checker c = {session, inputs, input_count, error, report, session->calls};
     pm_arena arena = pm_arena_make(&session->device->allocator);
     pumice_session *reference = NULL;
+    uint64_t refusals = session->device->budget.refusals;
     pumice_status status = check(&arena, &c, &reference);
     pumice_session_free(reference);
     pm_arena_release(&arena);
-    return status;
+    return pm_blame_budget(&session->device->budget, refusals, status, error);
 }

@@ -19,45 +19,6 @@ struct pm_shader_listener {
     pm_dump dump;
 };
 
-/* ---- The counting allocator ---- */
-
-typedef union allocation_header {
-    size_t bytes;
-    max_align_t alignment;
-} allocation_header;
-
-static void *allocate_counted(void *user, size_t bytes)
-{
-    pumice_device *device = user;
-    if (bytes > PTRDIFF_MAX)
-        return NULL;
-    bool allowed = atomic_fetch_add(&device->host_bytes, bytes) + bytes <= device->max_host_bytes;
-    allocation_header *header =
-        allowed ? device->callers_allocator.allocate(device->callers_allocator.user,
-                                                     sizeof *header + bytes)
-                : NULL;
-    if (!allowed)
-        pm_log(&device->logger, PUMICE_LOG_WARNING, "%zu more bytes would pass max_host_bytes",
-               bytes);
-    if (!header) {
-        device->host_bytes -= bytes;
-        return NULL;
-    }
-    header->bytes = bytes;
-    device->host_allocations++;
-    return header + 1;
-}
-
-static void release_counted(void *user, void *memory)
-{
-    pumice_device *device = user;
-    if (!memory)
-        return;
-    allocation_header *header = (allocation_header *)memory - 1;
-    device->host_bytes -= header->bytes;
-    device->callers_allocator.release(device->callers_allocator.user, header);
-}
-
 /* ---- The GPU ---- */
 
 #ifdef PM_HAVE_VULKAN
@@ -244,11 +205,11 @@ pumice_status pm_device_open(const pumice_device_options *options, const pumice_
         return pm_out_of_memory(error);
     *device = (pumice_device){
         .references = 1,
-        .callers_allocator = allocator,
-        .allocator = {allocate_counted, release_counted, device},
+        .budget = {allocator, &device->logger,
+                   own.max_host_bytes ? own.max_host_bytes : UINT64_MAX},
+        .allocator = pm_budget_allocator(&device->budget),
         .logger = {own.log, own.log_user},
         .lent = lent,
-        .max_host_bytes = own.max_host_bytes ? own.max_host_bytes : UINT64_MAX,
         .max_gpu_bytes = own.max_gpu_bytes,
         .modes = modes ? *modes : (pumice_test_modes){0},
     };
@@ -259,7 +220,7 @@ pumice_status pm_device_open(const pumice_device_options *options, const pumice_
         pm_release(&allocator, device);
         return status;
     }
-    status = start(device, &own, error);
+    status = pm_blame_budget(&device->budget, 0, start(device, &own, error), error);
     device->lent = NULL;
     if (status == PUMICE_OK)
         *out = device;
@@ -287,6 +248,14 @@ pumice_device *pm_device_retain(pumice_device *device)
     return device;
 }
 
+pumice_status pm_device_or_default(pumice_device **device, pumice_error *err)
+{
+    if (!*device)
+        return pumice_device_open(NULL, device, err);
+    pm_device_retain(*device);
+    return PUMICE_OK;
+}
+
 void pumice_device_free(pumice_device *device)
 {
     if (!device || --device->references > 0)
@@ -298,7 +267,7 @@ void pumice_device_free(pumice_device *device)
     pm_pool_free(device->pool);
     pm_mutex_destroy(&device->lock);
     pm_arena_release(&device->arena);
-    pumice_allocator allocator = device->callers_allocator;
+    pumice_allocator allocator = device->budget.source;
     pm_release(&allocator, device);
 }
 
@@ -333,8 +302,8 @@ pumice_counters pumice_device_counters(pumice_device *device)
         .validation_errors = counted.validation_errors,
         .device_allocations = counted.device_allocations,
         .device_bytes = counted.device_bytes,
-        .host_allocations = device->host_allocations,
-        .host_bytes = device->host_bytes,
+        .host_allocations = device->budget.allocations,
+        .host_bytes = device->budget.bytes,
         .plans_made = device->plans_made,
         .planning_nanoseconds = device->planning_nanoseconds,
     };

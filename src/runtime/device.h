@@ -4,10 +4,10 @@
 
 #include <stdatomic.h>
 
-#include "base/log.h"
 #include "base/threads.h"
 #include "passes/backend.h"
 #include "pumice/diagnostics.h"
+#include "runtime/budget.h"
 
 typedef enum pm_device_choice {
     PM_CHOOSE_AUTO,
@@ -23,18 +23,17 @@ typedef struct pm_dump {
 
 struct pumice_device {
     atomic_size_t references;
-    pumice_allocator callers_allocator;
-    pumice_allocator allocator; // the same, counted; it lives with the device
+    pm_budget budget;
+    pumice_allocator allocator; // the budget's
     pm_arena arena;
     pm_logger logger;
-    uint64_t max_host_bytes, max_gpu_bytes; // the second is 0 for no limit
+    uint64_t max_gpu_bytes; // 0 for no limit
 
     pm_device_choice choice;
     int vulkan_index; // -1 for the best
     const char *cache_directory;
     pumice_test_modes modes;
-    const struct pumice_vulkan_options
-        *lent; // while it is being opened on the application's device
+    const struct pumice_vulkan_options *lent; // only while it is being opened
 
     pm_pool *pool;
     pm_backend *cpu;
@@ -44,7 +43,7 @@ struct pumice_device {
     pm_backend *gpu;
     PM_LIST(struct pm_shader_listener) listeners;
 
-    atomic_uint_least64_t host_allocations, host_bytes, plans_made, planning_nanoseconds;
+    atomic_uint_least64_t plans_made, planning_nanoseconds;
 };
 
 // What the public calls that open a device share. `modes` and `lent` may be NULL.
@@ -54,6 +53,9 @@ pumice_status pm_device_open(const pumice_device_options *options, const pumice_
 
 // Undone by pumice_device_free.
 pumice_device *pm_device_retain(pumice_device *device);
+
+// Retains `*device`, or for NULL opens one with the default options.
+pumice_status pm_device_or_default(pumice_device **device, pumice_error *err);
 
 // The GPU, which "auto" opens at the first call; NULL if the device has none.
 pumice_status pm_device_gpu(pumice_device *device, pm_backend **gpu, pumice_error *err);

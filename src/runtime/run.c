@@ -80,35 +80,53 @@ static pumice_status check_count(size_t given, size_t expected, const char *what
                    what, expected == 1 ? "" : "s", given);
 }
 
-pumice_status pm_session_run(pm_run *run, const pumice_tensor *const *inputs, size_t input_count,
-                             pm_cells *results)
+// Checks the inputs, and makes them the arguments of a call of the main graph.
+static pumice_status begin_call(pm_run *run, const pumice_tensor *const *inputs, size_t input_count,
+                                pm_call *call)
 {
     pumice_session *session = run->session;
-    PM_REQUIRE(run->err, session, "session");
-    PM_REQUIRE(run->err, inputs || input_count == 0, "inputs");
-    const pm_model *model = &session->model->content;
-    PM_TRY(check_count(input_count, model->graph.input_count, "input", run->err));
-
-    pm_call call = {
+    const pm_model_graph *graph = session->main.body.graph;
+    *call = (pm_call){
         .run = run,
         .routine = &session->main,
         .level = session->levels,
         .argument_count = input_count,
-        .results = results ? results : &session->unread_results,
         .specialise = run->prepare || session->fixed_shapes,
     };
-    PM_TRY(pm_cells_grow(&call.level->cells, input_count, &session->arena, run->err));
+    PM_REQUIRE(run->err, inputs || input_count == 0, "inputs");
+    PM_TRY(check_count(input_count, graph->input_count, "input", run->err));
+    PM_TRY(pm_cells_grow(&call->level->cells, input_count, &session->arena, run->err));
     for (size_t i = 0; i < input_count; i++) {
-        PM_TRY(check_input(run, &model->graph.inputs[i], inputs[i]));
-        pm_tensor_borrow(pm_cell(&call, i), inputs[i]);
+        PM_TRY(check_input(run, &graph->inputs[i], inputs[i]));
+        pm_tensor_borrow(pm_cell(call, i), inputs[i]);
     }
+    return PUMICE_OK;
+}
+
+static pumice_status run_main(pm_run *run, const pumice_tensor *const *inputs, size_t input_count,
+                              pm_cells *results)
+{
+    pumice_session *session = run->session;
+    pm_call call;
+    PM_TRY(begin_call(run, inputs, input_count, &call));
+    call.results = results ? results : &session->unread_results;
 
     bool first = session->plans.segments.count == 0;
     PM_TRY(pm_execute(&call));
     // The back ends have packed the weights by now.
+    const pm_model *model = &session->model->content;
     for (size_t i = 0; first && !session->reference && i < model->files.count; i++)
         pm_model_release_pages(model, model->files.items[i].data, model->files.items[i].bytes);
     return PUMICE_OK;
+}
+
+pumice_status pm_session_run(pm_run *run, const pumice_tensor *const *inputs, size_t input_count,
+                             pm_cells *results)
+{
+    PM_REQUIRE(run->err, run->session, "session");
+    const pm_budget *budget = &run->session->device->budget;
+    uint64_t refusals = budget->refusals;
+    return pm_blame_budget(budget, refusals, run_main(run, inputs, input_count, results), run->err);
 }
 
 /* ---- Outputs ---- */
@@ -128,7 +146,7 @@ static pumice_status claim_output(pumice_session *session, size_t index, pumice_
 {
     if (!*output) {
         pumice_tensor_options options =
-            PUMICE_TENSOR_OPTIONS(.allocator = &session->device->callers_allocator);
+            PUMICE_TENSOR_OPTIONS(.allocator = &session->device->budget.source);
         return pumice_tensor_create(PUMICE_UINT8, (int64_t[]){0}, 1, &options, output, err);
     }
     const char *name = session->main.body.graph->value_names[session->main.output_ids[index]];

@@ -3,14 +3,12 @@
 
 #include "runtime/arguments.h"
 
-// Has no outputs yet.
-static pumice_status open_session(pumice_device *device, pumice_model *model, pumice_session **out,
-                                  pumice_error *err)
+// Has no outputs yet. NULL when out of memory.
+static pumice_session *open_session(pumice_device *device, pumice_model *model)
 {
     pumice_session *session = pm_allocate(&device->allocator, sizeof *session);
-    *out = session;
     if (!session)
-        return pm_out_of_memory(err);
+        return NULL;
     *session = (pumice_session){
         .device = pm_device_retain(device),
         .model = pm_model_retain(model),
@@ -18,7 +16,7 @@ static pumice_status open_session(pumice_device *device, pumice_model *model, pu
         .main.body.graph = &model->content.graph,
         .plans = pm_plans_make(&device->allocator),
     };
-    return PUMICE_OK;
+    return session;
 }
 
 static pumice_status check_options(const pumice_session_options *options, pumice_error *err)
@@ -128,6 +126,23 @@ static pumice_status configure(pm_arena *scratch, pumice_session *session,
     return session->settled ? pm_device_gpu(device, &session->gpu, err) : PUMICE_OK;
 }
 
+static pumice_status create(pumice_device *device, pumice_model *model,
+                            const pumice_session_options *options, pumice_session **out,
+                            pumice_error *err)
+{
+    pumice_session *session = open_session(device, model);
+    if (!session)
+        return pm_out_of_memory(err);
+    pm_arena scratch = pm_arena_make(&device->allocator);
+    pumice_status status = configure(&scratch, session, options, err);
+    pm_arena_release(&scratch);
+    if (status == PUMICE_OK)
+        *out = session;
+    else
+        pumice_session_free(session);
+    return status;
+}
+
 pumice_status pumice_session_create(pumice_device *device, pumice_model *model,
                                     const pumice_session_options *options, pumice_session **out,
                                     pumice_error *error)
@@ -139,32 +154,20 @@ pumice_status pumice_session_create(pumice_device *device, pumice_model *model,
     PM_TRY(pm_read_options(&own, sizeof own, options, error));
     PM_TRY(check_options(&own, error));
 
-    pumice_device *opened = NULL;
-    if (!device)
-        PM_TRY(pumice_device_open(NULL, &opened, error));
-    pumice_session *session;
-    pumice_status status = open_session(device ? device : opened, model, &session, error);
-    pumice_device_free(opened);
-    if (!session)
-        return status;
-
-    pm_arena scratch = pm_arena_make(&session->device->allocator);
-    status = configure(&scratch, session, &own, error);
-    pm_arena_release(&scratch);
-    if (status == PUMICE_OK)
-        *out = session;
-    else
-        pumice_session_free(session);
+    PM_TRY(pm_device_or_default(&device, error));
+    uint64_t refusals = device->budget.refusals;
+    pumice_status status = create(device, model, &own, out, error);
+    pm_blame_budget(&device->budget, refusals, status, error);
+    pumice_device_free(device);
     return status;
 }
 
 pumice_status pm_session_derive(const pumice_session *like, bool reference, const int *output_ids,
                                 size_t output_count, pumice_session **out, pumice_error *err)
 {
-    pumice_status status = open_session(like->device, like->model, out, err);
-    pumice_session *session = *out;
+    pumice_session *session = *out = open_session(like->device, like->model);
     if (!session)
-        return status;
+        return pm_out_of_memory(err);
     session->main.output_ids = output_ids;
     session->main.output_count = output_count;
     session->precision = like->precision;

@@ -70,6 +70,29 @@ static pumice_status give_memory(pumice_tensor *tensor, pumice_type type, const 
     return PUMICE_OK;
 }
 
+static pumice_status create(pumice_type type, const pm_shape *shape,
+                            const pumice_tensor_options *options, pumice_tensor **out,
+                            pumice_error *err)
+{
+    pumice_allocator allocator = options->device && !options->allocator
+                                     ? options->device->allocator
+                                     : pm_allocator_or_default(options->allocator);
+    pumice_tensor *tensor = pm_allocate(&allocator, sizeof *tensor);
+    if (!tensor)
+        return pm_out_of_memory(err);
+    *tensor = (pumice_tensor){
+        .stays_put = true,
+        .allocator = allocator,
+        .device = options->device ? pm_device_retain(options->device) : NULL,
+    };
+    pumice_status status = give_memory(tensor, type, shape, options, err);
+    if (status == PUMICE_OK)
+        *out = tensor;
+    else
+        pumice_tensor_free(tensor);
+    return status;
+}
+
 pumice_status pumice_tensor_create(pumice_type type, const int64_t *shape, size_t rank,
                                    const pumice_tensor_options *options, pumice_tensor **out,
                                    pumice_error *error)
@@ -82,23 +105,11 @@ pumice_status pumice_tensor_create(pumice_type type, const int64_t *shape, size_
     PM_TRY(pm_read_shape(type, shape, rank, &own_shape, error));
     PM_TRY(check_options(type, &own, error));
 
-    pumice_allocator allocator = own.device && !own.allocator
-                                     ? own.device->allocator
-                                     : pm_allocator_or_default(own.allocator);
-    pumice_tensor *tensor = pm_allocate(&allocator, sizeof *tensor);
-    if (!tensor)
-        return pm_out_of_memory(error);
-    *tensor = (pumice_tensor){
-        .stays_put = true,
-        .allocator = allocator,
-        .device = own.device ? pm_device_retain(own.device) : NULL,
-    };
-    pumice_status status = give_memory(tensor, type, &own_shape, &own, error);
-    if (status == PUMICE_OK)
-        *out = tensor;
-    else
-        pumice_tensor_free(tensor);
-    return status;
+    if (!own.device)
+        return create(type, &own_shape, &own, out, error);
+    uint64_t refusals = own.device->budget.refusals;
+    pumice_status status = create(type, &own_shape, &own, out, error);
+    return pm_blame_budget(&own.device->budget, refusals, status, error);
 }
 
 void pumice_tensor_free(pumice_tensor *tensor)

@@ -100,13 +100,48 @@ static void memory_stays_within_the_devices_limit(void **state)
         skip();
     running r = {.inputs = {{1, 2, 3, 4}}};
     assert_int_equal(run_on(device, summing(1 << 17, PUMICE_FLOAT32), &r), PUMICE_OUT_OF_MEMORY);
-    assert_contains(cpu ? log : r.error.message, cpu ? "max_host_bytes" : "max_gpu_bytes");
+    assert_contains(r.error.message, cpu ? "1048576 bytes of max_host_bytes" : "max_gpu_bytes");
+    if (cpu)
+        assert_contains(log, "max_host_bytes");
     assert_gives(&r, run_on(device, summing(10, PUMICE_FLOAT32), &r), 10, 20, 30, 40);
 
     assert_gives(&r, run_on(device, summing(100, PUMICE_FLOAT64), &r), 100, 200, 300, 400);
     if (!cpu)
         assert_contains(log, "part of the model runs on the CPU: ");
     pumice_device_free(device);
+}
+
+static pumice_status use_within(uint64_t limit, pumice_model *model, running *r)
+{
+    pumice_device_options options =
+        PUMICE_DEVICE_OPTIONS(.id = "cpu", .threads = 1, .max_host_bytes = limit);
+    pumice_tensor_options kept = PUMICE_TENSOR_OPTIONS(.device = NULL);
+    PM_TRY(pumice_device_open(&options, &kept.device, &r->error));
+    pumice_tensor *tensor;
+    pumice_session *session = NULL;
+    pumice_status status =
+        pumice_tensor_create(PUMICE_INT8, &(int64_t){4096}, 1, &kept, &tensor, &r->error);
+    if (!status)
+        status = pumice_session_create(kept.device, model, NULL, &session, &r->error);
+    if (!status)
+        status = run_session(r, session, 1);
+    pumice_session_free(session);
+    pumice_tensor_free(tensor);
+    pumice_device_free(kept.device);
+    return status;
+}
+
+static void whichever_call_meets_the_limit_names_it(void **state)
+{
+    (void)state;
+    pumice_model *model = summing(10, PUMICE_FLOAT32);
+    running r = {.inputs = {{1, 2, 3, 4}}};
+    uint64_t limit = 1;
+    for (; use_within(limit, model, &r) == PUMICE_OUT_OF_MEMORY; limit += 1 + limit / 8)
+        assert_contains(r.error.message, "out of memory: more is needed than the ");
+    assert_true(limit > 4096);
+    assert_gives(&r, use_within(limit, model, &r), 10, 20, 30, 40);
+    pumice_model_free(model);
 }
 
 int main(void)
@@ -116,6 +151,7 @@ int main(void)
         cmocka_unit_test(values_are_refused_before_they_take_memory),
         cmocka_unit_test_prestate(memory_stays_within_the_devices_limit, "cpu"),
         cmocka_unit_test_prestate(memory_stays_within_the_devices_limit, "vulkan"),
+        cmocka_unit_test(whichever_call_meets_the_limit_names_it),
     };
     messages = pm_arena_make(NULL);
     int failures = cmocka_run_group_tests(tests, NULL, NULL);

@@ -122,11 +122,11 @@ pumice_status pumice_trainer_create(pumice_device *device, pumice_model *model,
     PM_REQUIRE(error, model, "model");
     pumice_trainer_options own;
     PM_TRY(pm_read_options(&own, sizeof own, options, error));
-    pumice_device *opened = NULL;
-    if (!device)
-        PM_TRY(pumice_device_open(NULL, &opened, error));
-    pumice_status status = create(device ? device : opened, model, &own, out, error);
-    pumice_device_free(opened);
+    PM_TRY(pm_device_or_default(&device, error));
+    uint64_t refusals = device->budget.refusals;
+    pumice_status status = create(device, model, &own, out, error);
+    pm_blame_budget(&device->budget, refusals, status, error);
+    pumice_device_free(device);
     return status;
 }
 
