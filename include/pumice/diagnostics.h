@@ -136,7 +136,7 @@ typedef enum pumice_stage {
 } pumice_stage;
 
 /** Plans the model afresh for these inputs, runs it, and gives `write` the text of each stage.
- *  `text` is terminated, and lasts for that call. */
+ *  Shapes that were prepared get their specialised kernels. `text` lasts for that call. */
 PUMICE_API pumice_status pumice_session_dump(pumice_session *session,
                                              const pumice_tensor *const *inputs, size_t input_count,
                                              void (*write)(void *user, pumice_stage stage,

@@ -151,7 +151,7 @@ static pumice_status apply_host_function(pm_arena *arena, const pm_call *call,
     uint64_t start = pm_clock_ns();
     PM_TRY(segment->host.function(arena, segment->host.parameters, inputs, outputs, err));
     if (call->run->profile)
-        pm_profile_host(call->run, segment->node, pm_clock_ns() - start);
+        pm_profile_host(call->run, &segment->host.origin, pm_clock_ns() - start);
 
     for (size_t i = 0; i < segment->host.output_count; i++)
         PM_TRY(pm_tensor_assign(pm_cell(call, segment->first_output + i), &outputs[i], err));
@@ -259,16 +259,15 @@ static pumice_status follow_trend(const pm_call *call)
 pumice_status pm_execute(pm_call *call)
 {
     pm_run *run = call->run;
-    bool afresh = run->session->reference || (run->dump && call->level == run->session->levels);
     call->key = pm_root_key(call);
     PM_TRY(number_call(call));
-    if (!afresh && call->level == run->session->levels)
+    if (call->level == run->session->levels)
         PM_TRY(follow_trend(call));
 
     while (!call->finished) {
-        pm_segment *segment = afresh ? NULL : pm_plans_find(&run->session->plans, call->key);
+        pm_segment *segment = pm_plans_find(&run->session->plans, call->key);
         if (!segment || (run->prepare && call->specialise && !segment->specialised))
-            return pm_trace(call, !afresh);
+            return pm_trace(call);
         pumice_status status = pm_run_segment(call, segment);
         if (status != PUMICE_OK)
             return segment->node ? pm_fail_in_node(run->err, status, segment->node) : status;

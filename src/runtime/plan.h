@@ -76,6 +76,7 @@ typedef struct pm_segment {
         pm_host_function *function;
         const void *parameters;
         size_t output_count;
+        pm_origin origin;
     } host;
     struct {
         pm_routine routine;

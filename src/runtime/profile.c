@@ -61,10 +61,10 @@ pumice_status pm_profile_launch(pm_run *run, const pm_launch *launch)
     return status;
 }
 
-void pm_profile_host(pm_run *run, const pm_model_node *node, uint64_t nanoseconds)
+void pm_profile_host(pm_run *run, const pm_origin *origin, uint64_t nanoseconds)
 {
     pumice_dispatch dispatch = {
-        .nodes = &(pumice_node_info){node->name, node->op_type},
+        .nodes = &(pumice_node_info){origin->name, origin->op_type},
         .node_count = 1,
         .kind = "host",
         .sizes = "",

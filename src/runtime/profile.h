@@ -8,6 +8,6 @@
 pumice_status pm_profile_launch(pm_run *run, const pm_launch *launch);
 
 // Reports a host function that has run.
-void pm_profile_host(pm_run *run, const pm_model_node *node, uint64_t nanoseconds);
+void pm_profile_host(pm_run *run, const pm_origin *origin, uint64_t nanoseconds);
 
 #endif

@@ -231,7 +231,18 @@ pumice_status pumice_session_dump(pumice_session *session, const pumice_tensor *
                                   void (*write)(void *user, pumice_stage stage, const char *text),
                                   void *user, pumice_error *error)
 {
+    PM_REQUIRE(error, session, "session");
     PM_REQUIRE(error, write, "write");
     pm_run run = {.session = session, .err = error, .dump = &(pm_dump){write, user}};
-    return pm_session_run(&run, inputs, input_count, NULL);
+    pm_call call;
+    PM_TRY(begin_call(&run, inputs, input_count, &call));
+    const pm_segment *root = pm_table_get(&session->plans.segments, pm_root_key(&call));
+    run.prepare = root && root->permanent;
+
+    // A new session has no plans, and remembers no kernels.
+    PM_TRY(pm_session_derive(session, false, session->main.output_ids, session->main.output_count,
+                             &run.session, error));
+    pumice_status status = pm_session_run(&run, inputs, input_count, NULL);
+    pumice_session_free(run.session);
+    return status;
 }

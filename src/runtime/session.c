@@ -177,7 +177,7 @@ pumice_status pm_session_derive(const pumice_session *like, bool reference, cons
     session->cancelled_user = like->cancelled_user;
     session->reference = reference || like->reference;
     session->fixed_shapes = like->fixed_shapes;
-    session->settled = true;
+    session->settled = reference || like->settled;
     session->gpu = reference ? NULL : like->gpu;
     return PUMICE_OK;
 }

@@ -47,7 +47,7 @@ typedef struct pm_run {
     pumice_session *session;
     pumice_error *err;
     bool prepare;
-    const pm_dump *dump; // plans afresh, and keeps nothing
+    const pm_dump *dump; // hears of what is planned
     void (*profile)(void *user, const pumice_dispatch *dispatch);
     void *profile_user;
 

@@ -16,7 +16,6 @@ enum {
 typedef struct tracer {
     pm_walk walk; // first, for its callbacks
     pm_call *call;
-    bool keep;
     pm_segment_list *ahead; // if not NULL, it receives the segments, and none is run
     pm_arena *ahead_arena;
     pm_ledger ledger;
@@ -259,14 +258,16 @@ static pumice_status end_segment(tracer *t)
         return no_memory(t);
     if (t->ahead)
         return foresee(t);
-    if (t->keep && !pm_plans_add(&t->call->run->session->plans, t->call->key, segment))
+    pumice_session *session = t->call->run->session;
+    bool keep = !session->reference; // whose launches point into the builder's arena
+    if (keep && !pm_plans_add(&session->plans, t->call->key, segment))
         return no_memory(t);
     t->segment = NULL;
 
     uint64_t start = pm_clock_ns();
     pumice_status status = pm_run_segment(t->call, segment);
     t->running_ns += pm_clock_ns() - start;
-    if (!t->keep)
+    if (!keep)
         pm_segment_free(segment);
     return status;
 }
@@ -295,6 +296,7 @@ static pumice_status call_host(pm_builder *b, const pm_host_call *call, pm_value
     if (t->segment) {
         t->segment->host.function = call->function;
         t->segment->host.output_count = call->output_count;
+        t->segment->host.origin = b->graph.origins.items[b->origin];
         t->segment->host.parameters =
             pm_arena_copy(&t->segment->arena, call->parameters, call->parameter_bytes);
         if (!t->segment->host.parameters)
@@ -468,11 +470,11 @@ static pumice_status trace(tracer *t)
     return status;
 }
 
-pumice_status pm_trace(pm_call *call, bool keep)
+pumice_status pm_trace(pm_call *call)
 {
     pumice_device *device = call->run->session->device;
     uint64_t start = pm_clock_ns();
-    tracer t = {.call = call, .keep = keep};
+    tracer t = {.call = call};
     pumice_status status = trace(&t);
 
     device->plans_made++;

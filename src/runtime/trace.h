@@ -5,8 +5,8 @@
 #include "runtime/execute.h"
 
 // Finishes the call. It lowers the routine from its start; the segments that the call has already
-// run are not run again, since their cells still hold what they found. `keep` caches the new ones.
-pumice_status pm_trace(pm_call *call, bool keep);
+// run are not run again, since their cells still hold what they found. The new ones are cached.
+pumice_status pm_trace(pm_call *call);
 
 // Plans a call of the main graph without running it, and changes nothing in the session but its
 // GPU's workspace. It fails unless all of the call is for the GPU, and the planner reads no more

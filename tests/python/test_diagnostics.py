@@ -1,6 +1,9 @@
 """Profiles, dumps and the check against the reference."""
 
+import json
+
 import numpy as np
+import onnx
 import pumice
 from harness import assert_close, floats, model
 from pumice import diagnostics
@@ -38,6 +41,42 @@ def test_a_dump_shows_each_stage_even_of_a_cached_plan(device):
     assert "contract" in texts["primitives"] and "contract" in texts["kernels"]
     assert ("void main()" in texts.get("glsl", "")) == (device != "cpu")
     assert_close(session.run(None, FEED), before, tolerance=0)
+
+
+def test_a_dump_has_the_shaders_that_a_run_would_use(vulkan):
+    own = pumice.Device(vulkan, cache="")
+    text = LAYERS.replace("[8, 32]", "[N, 32]")
+    session = pumice.InferenceSession(model(text, w=floats(32, 32), v=floats(32, 32)), device=own)
+    shown = []
+    for get_ready in (session.prepare, lambda feed: session.run(None, feed)):
+        feed = {"x": floats(40 + len(shown), 32)}
+        get_ready(feed)
+        before = diagnostics.counters(own).shaders_compiled
+        shown.append([text for stage, text in diagnostics.dump(session, feed) if stage == "glsl"])
+        assert diagnostics.counters(own).shaders_compiled == before
+    assert shown[0] and shown[1] and shown[0] != shown[1]
+
+
+def test_a_dump_shows_the_body_of_a_loop_that_has_run():
+    text = """g (float[1] x) => (float[1] y) {
+        y = Loop(many, "", x) <
+            body = step (int64 i, bool c, float[1] v) => (bool c, float[1] u) { [turn] u = Cos(v) }
+        >
+    }"""
+    session = pumice.InferenceSession(model(text, many=3000), device="cpu")
+    session.run(None, {"x": [1]})
+    dumped = diagnostics.dump(session, {"x": [1]})
+    assert sum(stage == "kernels" and '"turn"' in text for stage, text in dumped) == 1
+
+
+def test_names_stay_text_in_every_stage(device):
+    proto = onnx.load_from_string(layers(1))
+    name = proto.graph.node[0].name = '*/\n#error "\x1b[2J %n \\'
+    session = pumice.InferenceSession(proto.SerializeToString(), device=device)
+    assert diagnostics.profile(session, FEED)[0].nodes[0].name == name
+    texts = "".join(text for _, text in diagnostics.dump(session, FEED))
+    assert json.dumps(name) in texts.replace("\\u000a", "\\n")
+    assert "\x1b" not in texts and "\n#error" not in texts
 
 
 def test_check_finds_nothing_in_a_sound_run(device):

@@ -53,7 +53,7 @@ def test_no_work_is_done_twice_across_segments(device):
     dispatches = diagnostics.profile(session, {"x": floats(90, 16)})
     assert op_types(dispatches).count("MatMul") == op_types(dispatches).count("Tanh") == 1
     on_host = [dispatch for dispatch in dispatches if dispatch.kind == "host"]
-    assert op_types(on_host) == ["NonZero"]
+    assert [dispatch.nodes for dispatch in on_host] == [[("found", "NonZero")]]
     assert [d for d in dispatches if d.fallback_reason] == ([] if device == "cpu" else on_host)
     assert [d.stage for d in dispatches] == sorted(d.stage for d in dispatches)
 
