@@ -16,6 +16,7 @@ void pm_ledger_hold(pm_ledger *ledger, const pm_wanted *wanted, size_t count)
         pm_note *note = pm_note_of(ledger, wanted[i].value);
         if (!note->held && !wanted[i].value->constant) {
             note->held = true;
+            note->on_host = wanted[i].on_host;
             note->cell = wanted[i].cell;
         }
     }

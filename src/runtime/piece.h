@@ -17,6 +17,7 @@ typedef PM_LIST(pm_wanted) pm_wanted_list;
 typedef struct pm_note {
     bool held; // `cell` has the value, or will by the time that later programs run
     bool wanted;
+    bool on_host; // as it was wanted, wherever it was computed
     size_t cell;
     size_t visit;
     pm_value copy;

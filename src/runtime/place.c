@@ -146,6 +146,19 @@ static pumice_status place_on_cpu(pm_placement *p, const pm_piece *piece, const 
     return add_launch(p, piece, wanted, launch);
 }
 
+// Only compiling tells that a driver takes no variant of some kernel.
+static pumice_status add_unless_rejected(pm_placement *p, const pm_piece *piece,
+                                         const pm_wanted *wanted, pm_launch *launch)
+{
+    pumice_status status = add_launch(p, piece, wanted, launch);
+    if (status != PUMICE_UNSUPPORTED || p->run->session->compile.forced_variant > 0)
+        return status;
+    if (p->run->err && !p->ahead)
+        pm_log(&p->run->session->device->logger, PUMICE_LOG_WARNING, "%s", p->run->err->message);
+    p->segment->launches.count--;
+    return place_on_cpu(p, piece, wanted, "the driver rejected one of its shaders");
+}
+
 /* ---- Dividing a piece between the devices ----
  *
  * The two take turns: the GPU the even ones, the CPU the odd. Each value gets the earliest turn of
@@ -303,7 +316,7 @@ static pumice_status place_on_gpu(pm_placement *p, const pm_piece *piece, const 
     const char *reason = NULL;
     PM_TRY(find_refusals(&d, launch, &reason));
     if (!reason)
-        return add_launch(p, piece, wanted, launch);
+        return add_unless_rejected(p, piece, wanted, launch);
     if (divisions == MAX_DIVISIONS || d.refused.count == 0)
         return place_on_cpu(p, piece, wanted, reason);
     if (!assign_turns(&d, piece, wanted))

@@ -43,7 +43,8 @@ static pm_value take_tensor(tracer *t)
     const pumice_tensor *cell = pm_cell(t->call, index);
     pm_value value = pm_new_input(b, cell->type, &cell->shape);
     if (!pm_failed(b) && pm_keep_status(b, pm_ledger_update(&t->ledger)))
-        pm_ledger_hold(&t->ledger, &(pm_wanted){.value = value, .cell = index}, 1);
+        pm_ledger_hold(&t->ledger,
+                       &(pm_wanted){.value = value, .cell = index, .on_host = !cell->on_device}, 1);
     return value;
 }
 
@@ -157,7 +158,8 @@ static pumice_status begin_segment(tracer *t, pm_ending ending)
     return pm_ledger_update(&t->ledger);
 }
 
-// Whether all that is wanted is a little arithmetic on what the host has already.
+// Whether all that is wanted is a little arithmetic on what the host has already. This decides how
+// cells are numbered, so it must follow from the key alone, and not from which device took a piece.
 static pumice_status is_bookkeeping(tracer *t, bool *answer)
 {
     pm_value_list needs;
@@ -166,7 +168,7 @@ static pumice_status is_bookkeeping(tracer *t, bool *answer)
     for (size_t i = 0; i < needs.count; i++) {
         pm_value value = needs.items[i];
         const pm_note *note = pm_note_of(&t->ledger, value);
-        *answer &= note->held ? !pm_cell(t->call, note->cell)->on_device
+        *answer &= note->held ? note->on_host || !t->call->run->session->gpu
                               : value->constant || pm_count(value) <= FEW_ELEMENTS;
     }
     return PUMICE_OK;
