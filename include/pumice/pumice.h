@@ -6,7 +6,7 @@
  *   is NULL. On failure `*out` is NULL. The library never aborts, exits or prints.
  * - In an options struct, zero selects the default of every field but `size`. The struct may be
  *   NULL, and is not used after the call. Structs grow only at their end, enums only by new values.
- * - Every `_free` function accepts NULL. Strings are UTF-8.
+ * - Every `_free` function accepts NULL, for which accessors give zero or NULL. Strings are UTF-8.
  */
 #ifndef PUMICE_PUMICE_H
 #define PUMICE_PUMICE_H

@@ -38,8 +38,7 @@ static bool imagine_call(guess *g, const pm_call *real, size_t runs)
     for (size_t i = 0; i <= real->argument_count; i++) {
         pumice_tensor *cell = pm_cell(&g->call, i);
         pm_tensor_borrow(cell, pm_cell(real, i));
-        if (i < real->argument_count &&
-            !pm_trend_predict(&session->plans.trend, i, runs, &cell->shape))
+        if (i < real->argument_count && !pm_trend_predict(&session->trend, i, runs, &cell->shape))
             return false;
         if (!pm_shape_equal(&cell->shape, &pm_cell(real, i)->shape))
             cell->port = (pm_port){0};
@@ -72,7 +71,7 @@ static void keep_guess(pumice_session *session, guess *g)
 static size_t runs_to_plan(const pm_call *call)
 {
     const pumice_session *session = call->run->session;
-    const pm_trend *trend = &session->plans.trend;
+    const pm_trend *trend = &session->trend;
     if (!session->gpu_workspace || session->compile.tuning != PUMICE_TUNING_OFF ||
         session->inventory.has_custom_nodes || call->specialise || trend->futile)
         return 0;
@@ -100,7 +99,7 @@ void pm_plan_ahead(const pm_call *call)
             guesses[runs].evicted = pm_plans_evict_for(&session->plans, ++room, session->gpu);
     }
     pm_parallel_for(device->pool, count, make_guess, guesses);
-    session->plans.trend.futile = !guesses[0].made;
+    session->trend.futile = !guesses[0].made;
     for (size_t runs = 0; runs < count; runs++)
         keep_guess(session, &guesses[runs]);
     pm_release(&device->allocator, guesses);

@@ -15,7 +15,7 @@ pumice_status pm_read_options(void *options, size_t size, const void *given, pum
         return PUMICE_OK;
 
     size_t given_size = *(const size_t *)given;
-    if (given_size < sizeof(size_t) || given_size > LARGEST_OPTIONS)
+    if (given_size == 0 || given_size % sizeof(size_t) || given_size > LARGEST_OPTIONS)
         return pm_fail(err, PUMICE_INVALID_ARGUMENT,
                        "the options' size is %zu: initialise them with their PUMICE_..._OPTIONS "
                        "macro",

@@ -290,6 +290,8 @@ pumice_status pumice_device_list(device_visitor *visit, void *user, pumice_error
 
 pumice_counters pumice_device_counters(pumice_device *device)
 {
+    if (!device)
+        return (pumice_counters){0};
     pm_mutex_lock(&device->lock);
     pm_backend *backend = device->gpu ? device->gpu : device->cpu;
     pm_mutex_unlock(&device->lock);

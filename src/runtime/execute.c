@@ -249,7 +249,7 @@ static pumice_status number_call(const pm_call *call)
 static pumice_status follow_trend(const pm_call *call)
 {
     pumice_session *session = call->run->session;
-    PM_TRY(pm_trend_follow(&session->plans.trend, call->level->cells.items, call->argument_count,
+    PM_TRY(pm_trend_follow(&session->trend, call->level->cells.items, call->argument_count,
                            &session->arena, call->run->err));
     if (!pm_table_get(&session->plans.segments, call->key))
         pm_plan_ahead(call);

@@ -94,42 +94,42 @@ void pumice_model_free(pumice_model *model)
 
 size_t pumice_model_input_count(const pumice_model *model)
 {
-    return model->content.graph.input_count;
+    return model ? model->content.graph.input_count : 0;
 }
 
 size_t pumice_model_output_count(const pumice_model *model)
 {
-    return model->content.graph.output_count;
+    return model ? model->content.graph.output_count : 0;
 }
 
 const pumice_value_info *pumice_model_input(const pumice_model *model, size_t index)
 {
-    const pm_model_graph *graph = &model->content.graph;
-    return index < graph->input_count ? &graph->inputs[index].info : NULL;
+    return index < pumice_model_input_count(model) ? &model->content.graph.inputs[index].info
+                                                   : NULL;
 }
 
 const pumice_value_info *pumice_model_output(const pumice_model *model, size_t index)
 {
-    const pm_model_graph *graph = &model->content.graph;
-    return index < graph->output_count ? &graph->outputs[index].info : NULL;
+    return index < pumice_model_output_count(model) ? &model->content.graph.outputs[index].info
+                                                    : NULL;
 }
 
 const char *pumice_model_property(const pumice_model *model, const char *key)
 {
-    return key ? pm_model_property(&model->content, key) : NULL;
+    return model && key ? pm_model_property(&model->content, key) : NULL;
 }
 
 size_t pumice_model_metadata_count(const pumice_model *model)
 {
-    return model->content.metadata_count;
+    return model ? model->content.metadata_count : 0;
 }
 
 const char *pumice_model_metadata_key(const pumice_model *model, size_t index)
 {
-    return index < model->content.metadata_count ? model->content.metadata[index].key : NULL;
+    return index < pumice_model_metadata_count(model) ? model->content.metadata[index].key : NULL;
 }
 
 const char *pumice_model_metadata_value(const pumice_model *model, size_t index)
 {
-    return index < model->content.metadata_count ? model->content.metadata[index].value : NULL;
+    return index < pumice_model_metadata_count(model) ? model->content.metadata[index].value : NULL;
 }

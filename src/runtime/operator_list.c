@@ -10,6 +10,8 @@ static bool has_earlier_row(const pm_family *family, const pm_operator *row)
 
 void pumice_operator_list(void (*visit)(void *user, const pumice_operator_info *info), void *user)
 {
+    if (!visit)
+        return;
     for (size_t f = 0; pm_family_at(f); f++) {
         const pm_family *family = pm_family_at(f);
         for (size_t i = 0; i < family->count; i++) {

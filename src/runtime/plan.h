@@ -10,7 +10,6 @@
 #include "passes/backend.h"
 #include "runtime/control.h"
 #include "runtime/piece.h"
-#include "runtime/trend.h"
 
 enum {
     PM_CACHED_SEGMENTS = 128,
@@ -101,7 +100,6 @@ typedef struct pm_plans {
     pm_segment *newest, *oldest; // by last use, leaving out the permanent ones
     size_t evictable;
     size_t longest_path; // the most segments that one call has gone through
-    pm_trend trend;      // of the main graph's inputs
 } pm_plans;
 
 pm_plans pm_plans_make(const pumice_allocator *allocator);

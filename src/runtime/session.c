@@ -222,5 +222,7 @@ void pumice_session_free(pumice_session *session)
 
 const pumice_device_info *pumice_session_device(const pumice_session *session)
 {
+    if (!session)
+        return NULL;
     return session->gpu ? &session->gpu->info : &session->device->cpu->info;
 }

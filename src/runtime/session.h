@@ -7,7 +7,7 @@
 #include "runtime/device.h"
 #include "runtime/model_handle.h"
 #include "runtime/plan.h"
-#include "runtime/tensor.h"
+#include "runtime/trend.h"
 
 // The cells of one depth of loops within loops.
 typedef struct pm_level {
@@ -33,6 +33,7 @@ struct pumice_session {
     pm_backend *gpu; // NULL on the CPU
     pm_workspace *cpu_workspace, *gpu_workspace;
     pm_plans plans;
+    pm_trend trend; // of the main graph's inputs
     uint32_t calls; // of routines so far; it seeds random operators
 
     pm_level levels[PM_MAX_NESTING + 1];

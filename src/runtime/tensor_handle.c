@@ -125,27 +125,27 @@ void pumice_tensor_free(pumice_tensor *tensor)
 
 pumice_type pumice_tensor_type(const pumice_tensor *tensor)
 {
-    return tensor->type;
+    return tensor ? tensor->type : PUMICE_UNDEFINED;
 }
 
 size_t pumice_tensor_rank(const pumice_tensor *tensor)
 {
-    return (size_t)tensor->shape.rank;
+    return tensor ? (size_t)tensor->shape.rank : 0;
 }
 
 const int64_t *pumice_tensor_shape(const pumice_tensor *tensor)
 {
-    return tensor->shape.dims;
+    return tensor ? tensor->shape.dims : NULL;
 }
 
 size_t pumice_tensor_bytes(const pumice_tensor *tensor)
 {
-    return tensor->bytes;
+    return tensor ? tensor->bytes : 0;
 }
 
 void *pumice_tensor_data(const pumice_tensor *tensor)
 {
-    return tensor->port.host;
+    return tensor ? tensor->port.host : NULL;
 }
 
 static pumice_status check_transfer(const pumice_tensor *tensor, const void *data, size_t bytes,

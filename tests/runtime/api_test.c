@@ -1,6 +1,7 @@
 // The C API as a user sees it: ownership, bad calls, and memory.
 #include "formats/onnx_writer.h"
 #include "pumice/diagnostics.h"
+#include "pumice/training.h"
 #include "support/faulty_heap.h"
 
 enum {
@@ -271,6 +272,37 @@ static void options_may_come_from_an_older_or_newer_header(void **state)
 
     older.size = 0;
     assert_refused(&f, pumice_device_open(&older, &f.device, &f.error), "_OPTIONS macro");
+    older.size = offsetof(pumice_device_options, id) + 1; // a part of a pointer
+    assert_refused(&f, pumice_device_open(&older, &f.device, &f.error), "_OPTIONS macro");
+}
+
+static void accessors_accept_what_a_failed_call_leaves(void **state)
+{
+    (void)state;
+    assert_false(pumice_model_input_count(NULL) || pumice_model_output_count(NULL));
+    assert_false(pumice_model_input(NULL, 0) || pumice_model_output(NULL, 0));
+    assert_false(pumice_model_property(NULL, "format") || pumice_model_metadata_count(NULL));
+    assert_false(pumice_model_metadata_key(NULL, 0) || pumice_model_metadata_value(NULL, 0));
+    assert_false(pumice_tensor_type(NULL) || pumice_tensor_rank(NULL) || pumice_tensor_shape(NULL));
+    assert_false(pumice_tensor_bytes(NULL) || pumice_tensor_data(NULL));
+    assert_false(pumice_session_device(NULL) || pumice_session_busy(NULL));
+    assert_false(pumice_trainer_weight_count(NULL) || pumice_trainer_weight_name(NULL, 0));
+    assert_false(pumice_trainer_weight(NULL, 0) || pumice_device_counters(NULL).plans_made);
+}
+
+static void trimming_again_and_again_leaves_memory_flat(void **state)
+{
+    (void)state;
+    fixture f;
+    assert_int_equal(start(&f, negation(), "cpu", NULL), PUMICE_OK);
+    uint64_t idle[200];
+    for (size_t round = 0; round < PM_COUNT(idle); round++) {
+        assert_int_equal(run(&f), PUMICE_OK);
+        pumice_session_trim(f.session);
+        idle[round] = pumice_device_counters(f.device).host_bytes;
+    }
+    assert_int_equal(idle[PM_COUNT(idle) - 1], idle[1]);
+    finish(&f);
 }
 
 static void decodes_a_tensor_with_its_name(void **state)
@@ -298,6 +330,8 @@ int main(void)
         cmocka_unit_test(bad_runs_are_refused),
         cmocka_unit_test(bad_tensors_are_refused),
         cmocka_unit_test(options_may_come_from_an_older_or_newer_header),
+        cmocka_unit_test(accessors_accept_what_a_failed_call_leaves),
+        cmocka_unit_test(trimming_again_and_again_leaves_memory_flat),
         cmocka_unit_test(decodes_a_tensor_with_its_name),
     };
     messages = pm_arena_make(NULL);

@@ -206,20 +206,20 @@ pumice_status pumice_trainer_step(pumice_trainer *trainer, const pumice_tensor *
 
 size_t pumice_trainer_weight_count(const pumice_trainer *trainer)
 {
-    return trainer->trained.weights.count;
+    return trainer ? trainer->trained.weights.count : 0;
 }
 
 const char *pumice_trainer_weight_name(const pumice_trainer *trainer, size_t index)
 {
-    if (index >= trainer->trained.weights.count)
+    if (index >= pumice_trainer_weight_count(trainer))
         return NULL;
     return trainer->model->content.graph.value_names[trainer->trained.weights.items[index]->value];
 }
 
 const pumice_tensor *pumice_trainer_weight(const pumice_trainer *trainer, size_t index)
 {
-    return index < trainer->trained.weights.count ? trainer->states[trainer->steps % 2][index]
-                                                  : NULL;
+    return index < pumice_trainer_weight_count(trainer) ? trainer->states[trainer->steps % 2][index]
+                                                        : NULL;
 }
 
 // Makes `array` point to the tensor's elements, in the array's type and in `arena`.
