@@ -288,11 +288,21 @@ static void lower_loop(const pm_control_node *control)
 
 /* ---- Scan ---- */
 
-// One entry of a list attribute whose entries default to 0.
+// One entry of a list attribute. Without the attribute, all are 0.
 static int64_t listed(pm_builder *b, const pm_node *node, const char *name, size_t index)
 {
     pm_integers list = pm_attr_ints(b, node, name);
+    if (list.count && index >= list.count)
+        pm_invalid(b, "%s has no entry %zu", name, index);
     return index < list.count ? list.items[index] : 0;
+}
+
+static bool is_reversed(pm_builder *b, const pm_node *node, const char *name, size_t index)
+{
+    int64_t direction = listed(b, node, name, index);
+    if (direction != 0 && direction != 1)
+        pm_invalid(b, "%s must be 0 or 1, not %lld", name, (long long)direction);
+    return direction == 1;
 }
 
 // `inputs` are the initial states, then the scanned tensors.
@@ -309,7 +319,7 @@ static void scan(const pm_control_node *control, const pm_loop_body *body, const
     for (size_t i = 0; invariants && i < body->scanned_count; i++) {
         pm_value x = tensor_of(b, inputs[body->carried_count + i], "each scanned input");
         x = pm_move_axis(b, x, pm_axis(b, listed(b, node, "scan_input_axes", i), pm_rank(x)), 0);
-        if (listed(b, node, directions, i))
+        if (is_reversed(b, node, directions, i))
             x = pm_reverse(b, x, 0);
         if (i > 0 && pm_dim(x, 0) != loop.end)
             pm_invalid(b, "scanned input %zu has length %lld, but the first has %lld", i,
@@ -321,7 +331,7 @@ static void scan(const pm_control_node *control, const pm_loop_body *body, const
 
     for (size_t i = 0; !pm_failed(b) && i < body->stack_count; i++) {
         pm_value *y = &outputs[body->carried_count + i].tensor;
-        if (listed(b, node, "scan_output_directions", i))
+        if (is_reversed(b, node, "scan_output_directions", i))
             *y = pm_reverse(b, *y, 0);
         int axis = pm_axis(b, listed(b, node, "scan_output_axes", i), pm_rank(*y));
         *y = pm_move_axis(b, *y, 0, axis);

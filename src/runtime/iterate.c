@@ -55,8 +55,14 @@ static pumice_status call_body(loop_state *loop, int64_t number)
     return pm_execute(&body);
 }
 
-static pumice_status add_row(pumice_tensor *stack, const pumice_tensor *row, pumice_error *err)
+static pumice_status add_row(const pm_run *run, pumice_tensor *stack, const pumice_tensor *row)
 {
+    pumice_error *err = run->err;
+    uint64_t limit = run->session->inventory.max_tensor_bytes;
+    if (stack->bytes + row->bytes > limit)
+        return pm_fail(err, PUMICE_LIMIT_EXCEEDED,
+                       "a scan output grows past the limit of %llu bytes",
+                       (unsigned long long)limit);
     if (row->shape.rank == PM_MAX_RANK)
         return pm_fail(err, PUMICE_LIMIT_EXCEEDED, "a scan output has more than %d dimensions",
                        PM_MAX_RANK);
@@ -88,8 +94,8 @@ static pumice_status run_iterations(loop_state *loop)
         pumice_status status = call_body(loop, number);
         size_t first_row = status == PUMICE_OK ? state_end(loop) : 0;
         for (size_t i = 0; status == PUMICE_OK && i < segment->loop.routine.body.stack_count; i++) {
-            status = add_row(pm_cell(loop->call, segment->first_output + i),
-                             state_cell(loop, first_row + i), err);
+            status = add_row(loop->call->run, pm_cell(loop->call, segment->first_output + i),
+                             state_cell(loop, first_row + i));
         }
         if (status != PUMICE_OK)
             return pm_fail_at(err, status, "iteration %lld", (long long)number);

@@ -311,13 +311,6 @@ static pumice_status call_host(pm_builder *b, const pm_host_call *call, pm_value
     return b->status;
 }
 
-// Whether the value is the model's own bytes, which outlive every plan.
-static bool is_weight(pm_builder *b, pm_value value)
-{
-    return value->kind == PM_CONSTANT &&
-           pm_weights(b, &(pm_array){value->type, value->shape, value->data}) == value;
-}
-
 // An invariant stays a constant in the body if it can; otherwise it is an argument.
 static pumice_status give_invariant(tracer *t, pm_operand operand, pm_array *constant)
 {
@@ -326,7 +319,7 @@ static pumice_status give_invariant(tracer *t, pm_operand operand, pm_array *con
         return give_operand(t, operand, false);
     if (pm_count(value) <= SMALL_CONSTANT)
         return t->segment ? copy_constant(t, value, constant) : PUMICE_OK;
-    if (!is_weight(&t->walk.builder, value))
+    if (value->kind != PM_CONSTANT || !value->lasting)
         return give_operand(t, operand, false);
     *constant = (pm_array){value->type, value->shape, value->data};
     return PUMICE_OK;

@@ -1,8 +1,13 @@
 #include "runtime/walk.h"
 
 #include "base/element.h"
+#include "formats/reader.h"
 #include "ir/gradient.h"
 #include "runtime/differentiate.h"
+
+enum {
+    VALUES_PER_NODE = PM_MAX_VALUES / PM_MAX_NODES,
+};
 
 size_t pm_attribute_graphs(const pm_attribute *attribute)
 {
@@ -156,7 +161,8 @@ static void call_function(pm_walk *walk, const pm_model_function *function, pm_s
     pm_walk_graph(walk, &call, node->outputs);
 }
 
-static pm_node bind_node(pm_builder *b, const pm_frame *frame, const pm_model_node *source)
+pm_node pm_bind_node(pm_builder *b, const pm_model_node *source, const pm_operand *values,
+                     const pm_scope *scope)
 {
     pm_operand *operands =
         PM_BUILDER_NEW(b, pm_operand, source->input_count + source->output_count);
@@ -164,7 +170,7 @@ static pm_node bind_node(pm_builder *b, const pm_frame *frame, const pm_model_no
         return (pm_node){0};
     for (size_t i = 0; i < source->input_count; i++) {
         if (source->inputs[i] != PM_NO_VALUE)
-            operands[i] = frame->values[source->inputs[i]];
+            operands[i] = values[source->inputs[i]];
     }
     pm_node node = {
         .opset = source->opset,
@@ -176,7 +182,7 @@ static pm_node bind_node(pm_builder *b, const pm_frame *frame, const pm_model_no
         .output_count = source->output_count,
         .output_ids = source->outputs,
     };
-    resolve_attributes(b, &frame->scope, &node);
+    resolve_attributes(b, scope, &node);
     return node;
 }
 
@@ -187,7 +193,7 @@ static void lower_node(pm_walk *walk, pm_frame *frame, const pm_model_node *sour
     if (++walk->nodes_lowered > walk->inventory->max_nodes)
         pm_refuse(b, PUMICE_LIMIT_EXCEEDED, "the model expands to more than %zu nodes",
                   walk->inventory->max_nodes);
-    pm_node node = bind_node(b, frame, source);
+    pm_node node = pm_bind_node(b, source, frame->values, &frame->scope);
     if (pm_failed(b))
         return;
 
@@ -214,6 +220,14 @@ static pm_frame *open_frame(pm_walk *walk, const pm_graph_call *call)
 {
     pm_builder *b = &walk->builder;
     const pm_model_graph *graph = call->graph;
+    // A graph costs its size each time, however few of its nodes are lowered.
+    walk->values_framed +=
+        (uint64_t)pm_max((int64_t)graph->value_count, (int64_t)graph->node_count);
+    if (walk->values_framed / VALUES_PER_NODE > walk->inventory->max_nodes)
+        pm_refuse(
+            b, PUMICE_LIMIT_EXCEEDED,
+            "the model expands to more than %d values for each of the %zu nodes that it may have",
+            VALUES_PER_NODE, walk->inventory->max_nodes);
     pm_frame *frame = PM_BUILDER_NEW(b, pm_frame, 1);
     pm_operand *values = PM_BUILDER_NEW(b, pm_operand, graph->value_count);
     size_t *needed_until = PM_BUILDER_NEW(b, size_t, graph->value_count);

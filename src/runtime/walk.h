@@ -48,6 +48,7 @@ typedef struct pm_walk {
     const pm_model_node *node;    // the innermost that is being lowered
     PM_LIST(pm_binding) bindings; // since the owner last emptied the list
     size_t nodes_lowered, nodes_unrolled;
+    uint64_t values_framed;
 } pm_walk;
 
 // A graph with what it reads and which of its values it gives.
@@ -65,6 +66,10 @@ typedef struct pm_graph_call {
 
 // Lowers the nodes that the outputs need. A failure stays in the builder, and names its node.
 void pm_walk_graph(pm_walk *walk, const pm_graph_call *call, pm_operand *outputs);
+
+// The node with its inputs from `values`, by id. It lacks `op`, and is zero after a failure.
+pm_node pm_bind_node(pm_builder *b, const pm_model_node *source, const pm_operand *values,
+                     const pm_scope *scope);
 
 // Fills a frame's `needed_until`, which starts zeroed.
 void pm_find_uses(const pm_graph_call *call, size_t *needed_until);

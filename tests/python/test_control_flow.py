@@ -196,6 +196,39 @@ def test_scan_along_any_axis_in_either_direction(device, length):
     agree(model(text, w=floats(3, seed=2)), device, feed)
 
 
+@pytest.mark.parametrize(
+    ("attribute", "message"),
+    [
+        ("scan_input_axes = [1]", "scan_input_axes has no entry 1"),
+        ("scan_input_directions = [0, 2]", "scan_input_directions must be 0 or 1, not 2"),
+        ("scan_output_directions = [-1]", "scan_output_directions must be 0 or 1, not -1"),
+    ],
+)
+def test_scan_refuses_lists_that_do_not_fit(attribute, message):
+    text = f"""g (float[3, 3] x) => (float[3, 3] y) {{
+        y = Scan(x, x) <
+            num_scan_inputs = 2, {attribute},
+            body = step (float[3] p, float[3] q) => (float[3] t) {{ t = Sub(p, q) }}
+        >
+    }}"""
+    with pytest.raises(pumice.InvalidModelError, match=message):
+        pumice.InferenceSession(model(text), device="cpu").run(None, {"x": floats(3, 3)})
+
+
+def test_the_body_of_a_long_loop_takes_weights_and_computed_constants(device):
+    text = """g (float[5000] x) => (float[5000] y) {
+        folded = Neg(w)
+        y = Loop(many, "", x) <
+            body = step (int64 i, bool c, float[5000] v) => (bool d, float[5000] u) {
+                d = Less(i, two)
+                t = Add(v, w)
+                u = Mul(t, folded)
+            }
+        >
+    }"""
+    agree(model(text, w=floats(5000, seed=1), many=9000, two=2), device, {"x": floats(5000)})
+
+
 def test_scan_of_opset_8_has_a_batch(device):
     text = """g (float[2, 3] h, float[2, 4, 3] x) => (float[2, 3] last, float[2, 4, 3] sums) {
         last, sums = Scan("", h, x) <
@@ -274,6 +307,19 @@ def test_functions_may_not_nest_without_limit():
     {FUNCTION} F70 (a) => (b) {{ b = Neg(a) }}"""
     with pytest.raises(pumice.LimitExceededError, match="past the limit"):
         pumice.InferenceSession(model(text), device="cpu").run(None, {"x": [1]})
+
+
+@pytest.mark.slow
+def test_a_graph_counts_against_the_limit_even_if_none_of_its_nodes_is_needed():
+    idle = " ".join(f"d{i} = Neg(item)" for i in range(10_000))
+    text = f"""g (float[10000] x) => (int64 y) {{
+        s = SplitToSequence(x)
+        t = SequenceMap(s) <body = each (float[1] item) => (float[1] item) {{ {idle} }}>
+        y = SequenceLength(t)
+    }}"""
+    session = pumice.InferenceSession(model(text), device="cpu")
+    with pytest.raises(pumice.LimitExceededError, match="expands to more than"):
+        session.run(None, {"x": floats(10_000)})
 
 
 def test_all_missing_operators_are_listed_at_once():

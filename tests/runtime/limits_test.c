@@ -72,6 +72,22 @@ static void values_are_refused_before_they_take_memory(void **state)
     assert_contains(r.error.message, "3 dimensions, which is past the limit of 2");
 }
 
+static void the_rows_of_an_endless_loop_are_limited(void **state)
+{
+    (void)state;
+    pm_bytes body = JOIN(input("i"), input("c"), output("c"), output("x"));
+    pm_bytes file = MODEL(input("x"),
+                          NEST(1, operation("Loop", "__", "y"),
+                               NEST(5, text(1, "body"), nest(6, body), number(20, 5))),
+                          output("y"));
+    pumice_model *model;
+    assert_false(pumice_model_load_memory(file.data, file.size, NULL, &model, NULL));
+    pumice_session_options options = PUMICE_SESSION_OPTIONS(.max_tensor_bytes = 1600);
+    running r = {.options = &options};
+    assert_int_equal(run_model(&r, model), PUMICE_LIMIT_EXCEEDED);
+    assert_contains(r.error.message, "a scan output grows past the limit of 1600 bytes");
+}
+
 static void keep_warning(void *log, pumice_log_level level, const char *message)
 {
     if (level == PUMICE_LOG_WARNING)
@@ -149,6 +165,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_may_reach_its_limits_but_not_pass_them),
         cmocka_unit_test(values_are_refused_before_they_take_memory),
+        cmocka_unit_test(the_rows_of_an_endless_loop_are_limited),
         cmocka_unit_test_prestate(memory_stays_within_the_devices_limit, "cpu"),
         cmocka_unit_test_prestate(memory_stays_within_the_devices_limit, "vulkan"),
         cmocka_unit_test(whichever_call_meets_the_limit_names_it),

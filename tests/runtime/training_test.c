@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "formats/onnx_writer.h"
 #include "runtime/running.h"
 #include "support/faulty_heap.h"
 #include "support/scratch_folder.h"
@@ -92,10 +93,35 @@ static void a_trained_model_is_saved(void **state)
     assert_memory_equal(r.output, ((float[]){0, -1, -2, -3}), sizeof r.output);
 }
 
+// Outside a function it refers to nothing, so the attribute is absent.
+static void a_training_mode_that_is_a_reference_trains_no_statistics(void **state)
+{
+    (void)state;
+    messages = pm_arena_make(NULL);
+    pm_bytes one = nest(9, LITERAL("\0\0\x80\x3f"));
+    pm_bytes mode = NEST(5, text(1, "training_mode"), text(21, "mode"), number(20, 2));
+    pm_bytes file =
+        MODEL(input("x"), weight("w", PUMICE_FLOAT32, 1, one), weight("s", PUMICE_FLOAT32, 1, one),
+              NEST(1, operation("BatchNormalization", "xwwss", "y"), mode), output("y"));
+    pumice_model *model;
+    pumice_trainer *trainer;
+    pumice_device *device;
+    pumice_device_options cpu = PUMICE_DEVICE_OPTIONS(.id = "cpu");
+    assert_false(pumice_device_open(&cpu, &device, NULL));
+    assert_false(pumice_model_load_memory(file.data, file.size, NULL, &model, NULL));
+    assert_false(pumice_trainer_create(device, model, NULL, &trainer, NULL));
+    assert_int_equal(pumice_trainer_weight_count(trainer), 1);
+    pumice_trainer_free(trainer);
+    pumice_model_free(model);
+    pumice_device_free(device);
+    pm_arena_release(&messages);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_builder_gives_gradients),
+        cmocka_unit_test(a_training_mode_that_is_a_reference_trains_no_statistics),
         cmocka_unit_test_setup_teardown(a_trained_model_is_saved, scratch_folder_make,
                                         scratch_folder_remove),
     };

@@ -6,6 +6,7 @@
 
 #include "runtime/builder/draft.h"
 #include "runtime/custom/custom.h"
+#include "runtime/walk.h"
 
 // Asks the application for the draft. The node's inputs that are present are the draft's.
 static pumice_status write_draft(pm_builder *b, const pm_node *node, pumice_builder *draft,
@@ -49,29 +50,15 @@ static pm_operand copy_of(pm_builder *b, const pm_array *array)
 
 static void lower_step(pm_builder *b, const pm_model_node *step, pm_operand *values)
 {
-    pm_operand *operands = PM_BUILDER_NEW(b, pm_operand, step->input_count + step->output_count);
-    if (!operands)
+    pm_node node = pm_bind_node(b, step, values, &(pm_scope){0});
+    if (pm_failed(b))
         return;
-    for (size_t i = 0; i < step->input_count; i++) {
-        if (step->inputs[i] != PM_NO_VALUE)
-            operands[i] = values[step->inputs[i]];
-    }
-    pm_node node = {
-        .op = step->function ? NULL : pm_find_operator(step->domain, step->op_type, step->opset),
-        .opset = step->opset,
-        .attributes = step->attributes,
-        .attribute_count = step->attribute_count,
-        .inputs = operands,
-        .input_count = step->input_count,
-        .outputs = operands + step->input_count,
-        .output_count = step->output_count,
-        .output_ids = step->outputs,
-    };
+    node.op = step->function ? NULL : pm_find_operator(step->domain, step->op_type, step->opset);
     if (!node.op)
         pm_unsupported(b, "it is not an operator that a lowering can use");
-    else if (strcmp(step->op_type, "Constant") == 0 && step->attribute_count == 1 &&
-             step->output_count == 1 && step->attributes->kind == PM_ATTRIBUTE_TENSOR)
-        node.outputs[0] = copy_of(b, step->attributes->tensors);
+    else if (strcmp(step->op_type, "Constant") == 0 && node.attribute_count == 1 &&
+             node.output_count == 1 && node.attributes->kind == PM_ATTRIBUTE_TENSOR)
+        node.outputs[0] = copy_of(b, node.attributes->tensors);
     else
         pm_lower_node(b, &node);
     if (pm_failed(b))

@@ -134,7 +134,7 @@ static bool is_in_training_mode(const pm_model_node *node)
 {
     const pm_attribute *mode =
         pm_find_attribute(node->attributes, node->attribute_count, "training_mode");
-    return mode && mode->kind == PM_ATTRIBUTE_INT && mode->ints[0];
+    return mode && mode->kind == PM_ATTRIBUTE_INT && mode->count && mode->ints[0];
 }
 
 static pumice_status take_statistics(chooser *c, const pm_model_node *node)
