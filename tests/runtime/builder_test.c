@@ -102,6 +102,49 @@ static void a_frame_fills_a_fixed_batch(void **state)
     assert_gives(&r, feed_a_frame(NULL, &r), -10, -30, -10, -30);
 }
 
+static void a_model_that_takes_frames_keeps_its_names(void **state)
+{
+    (void)state;
+    pumice_builder *b = start_builder(NULL);
+    pumice_value x = pumice_builder_input(b, "x", PUMICE_FLOAT32, (int64_t[]){3, 2, 2}, 3);
+    pumice_builder_output(b, "Squeeze", x);
+    pumice_model *inner, *fed;
+    assert_false(finish_builder(b, &inner, NULL));
+    assert_false(pumice_model_with_frames(inner, NULL, &fed, NULL));
+    assert_string_equal(pumice_model_output(fed, 0)->name, "Squeeze");
+    pumice_model_free(inner);
+    pumice_model_free(fed);
+}
+
+// The slope of y = x * x, whose node comes last, at 3 x. The caller has a "y" of its own.
+static void a_called_gradient_may_name_a_later_value(void **state)
+{
+    (void)state;
+    pumice_builder *b = start_builder(NULL);
+    pumice_value x[2] = {vector_input(b, "x")};
+    pumice_attribute names[] = {{"xs", (const char *[]){"x"}, 1, PUMICE_ATTRIBUTE_STRINGS},
+                                {"y", "y", 1, PUMICE_ATTRIBUTE_STRING}};
+    pumice_node gradient =
+        PUMICE_NODE(.op_type = "Gradient", .domain = "ai.onnx.preview.training", .inputs = x,
+                    .input_count = 1, .attributes = names, .attribute_count = 2);
+    pumice_node product = PUMICE_NODE(.op_type = "Mul", .inputs = x, .input_count = 2,
+                                      .output_names = (const char *[]){"y"});
+    pumice_builder_output(b, NULL, pumice_builder_node(b, &gradient, NULL));
+    x[1] = x[0];
+    pumice_builder_node(b, &product, NULL);
+    pumice_model *inner;
+    assert_false(finish_builder(b, &inner, NULL));
+
+    b = start_builder(NULL);
+    x[0] = vector_input(b, "x");
+    x[1] = vector(b, NULL, (float[]){3, 3, 3, 3});
+    pumice_value tripled = pumice_builder_node(b, &product, NULL);
+    pumice_builder_output(b, NULL, pumice_builder_call(b, inner, &tripled, 1, NULL, NULL));
+    pumice_model_free(inner);
+    running r = {.inputs = {{1, 2, 3, 4}}};
+    assert_gives(&r, run_built(&r, b), 6, 12, 18, 24);
+}
+
 static void any_allocation_may_fail(void **state)
 {
     (void)state;
@@ -220,6 +263,8 @@ int main(void)
         cmocka_unit_test_prestate(operators_take_attributes_and_give_several_outputs, "vulkan"),
         cmocka_unit_test(a_called_model_lends_its_values_and_takes_other_weights),
         cmocka_unit_test(a_frame_fills_a_fixed_batch),
+        cmocka_unit_test(a_model_that_takes_frames_keeps_its_names),
+        cmocka_unit_test(a_called_gradient_may_name_a_later_value),
         cmocka_unit_test(any_allocation_may_fail),
         cmocka_unit_test(subgraphs_of_a_called_file_find_their_values),
         cmocka_unit_test(a_model_can_be_the_body_of_a_loop),

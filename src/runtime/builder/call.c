@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "runtime/arguments.h"
 #include "runtime/builder/draft.h"
+#include "runtime/differentiate.h"
 
 typedef struct inlining {
     pumice_builder *b;
@@ -91,13 +92,13 @@ static const char *const *rename_values(const inlining *in, const pm_attribute *
 // Subgraphs refer to the graph's values by id, and ONNX's Gradient does so by name.
 static void translate_attributes(const inlining *in, pm_model_node *node)
 {
-    bool names_values = strcmp(node->op_type, "Gradient") == 0 &&
-                        strcmp(node->domain, "ai.onnx.preview.training") == 0;
+    bool names_values =
+        strcmp(node->op_type, "Gradient") == 0 && strcmp(node->domain, PM_TRAINING_DOMAIN) == 0;
     pm_attribute *attributes = PM_KEEP(&in->b->reader, pm_attribute, node->attribute_count);
     for (size_t i = 0; attributes && i < node->attribute_count; i++) {
         pm_attribute *own = &attributes[i];
         *own = node->attributes[i];
-        if (own->kind == PM_ATTRIBUTE_GRAPH || own->kind == PM_ATTRIBUTE_GRAPHS)
+        if (pm_attribute_graphs(own))
             own->graphs = recapture(in, own);
         if (names_values && (own->kind == PM_ATTRIBUTE_STRING || own->kind == PM_ATTRIBUTE_STRINGS))
             own->strings = rename_values(in, own);
@@ -122,7 +123,6 @@ static void add_node(const inlining *in, pm_model_node node)
     node.name = prefixed(in, node.name);
     node.inputs = ids;
     node.outputs = ids + node.input_count;
-    translate_attributes(in, &node);
     pm_draft_add_node(in->b, node);
 }
 
@@ -145,8 +145,12 @@ static const int *add_graph(pumice_builder *b, pumice_model *model, const pumice
     bind_inputs(&in, inputs, input_count, options->input_names);
     if (!r->status)
         add_leaves(&in);
+    size_t first_node = b->nodes.count;
     for (size_t i = 0; i < graph->node_count && !r->status; i++)
         add_node(&in, graph->nodes[i]);
+    // Only now, since a Gradient may name a value that a later node makes.
+    for (size_t i = first_node; i < b->nodes.count && !r->status; i++)
+        translate_attributes(&in, &b->nodes.items[i]);
     for (size_t i = 0; i < graph->output_count && !r->status; i++) {
         const pm_declaration **known = &b->declared.items[in.ids[graph->outputs[i].value]];
         if (!*known)

@@ -139,11 +139,17 @@ int pm_draft_define(pumice_builder *b, const char *name)
     return pm_allocated(r, added) ? *id : PM_NO_VALUE;
 }
 
+static bool is_free(const pumice_builder *b, const char *name)
+{
+    return *name && !pumice_builder_find(b, name) &&
+           !(b->reserved && pm_find_value(b->reserved, name) != PM_NO_VALUE);
+}
+
 // The number starts at the value's own, so the first try nearly always is free.
 int pm_draft_define_like(pumice_builder *b, const char *name)
 {
     const char *unique = name;
-    for (size_t number = b->names.count; !*unique || pumice_builder_find(b, unique); number++) {
+    for (size_t number = b->names.count; !is_free(b, unique); number++) {
         unique = pm_arena_printf(b->reader.arena, "%s#%zu", name, number);
         if (!pm_allocated(&b->reader, unique))
             return PM_NO_VALUE;

@@ -5,6 +5,7 @@
 #include "formats/reader.h"
 #include "pumice/builder.h"
 #include "runtime/model_handle.h"
+#include "runtime/names.h"
 
 struct pumice_builder {
     // A draft is read from calls as a file is from bytes, with the same limits and sticky failure.
@@ -13,8 +14,9 @@ struct pumice_builder {
     pumice_model *model; // its arena is the reader's
     bool finished;
 
-    pm_table ids;  // by name
-    pm_table kept; // the models that this one keeps alive, by address
+    const pm_value_index *reserved; // names that are never made up, or NULL
+    pm_table ids;                   // by name
+    pm_table kept;                  // the models that this one keeps alive, by address
     PM_LIST(const char *) names;
     PM_LIST(const pm_declaration *) declared; // by id; NULL where nothing is known
     PM_LIST(pm_declaration) inputs;

@@ -117,7 +117,7 @@ static pumice_value add_frame(pumice_builder *b, const pumice_frame_options *opt
 }
 
 // Gives a batch of pictures the model's own rank. Where the model fixes the size of its batch, one
-// picture fills it, and a batch of another size is refused.
+// picture fills it.
 static pumice_value fit_batch(pumice_builder *b, const pumice_value_info *info, bool resizable,
                               pumice_value x)
 {
@@ -141,7 +141,8 @@ static void build(pumice_builder *b, pumice_model *model, size_t index,
     const pm_model_graph *graph = &model->content.graph;
     pumice_value *values =
         PM_SCRATCH(&b->reader, pumice_value, graph->input_count + graph->output_count);
-    if (!values)
+    pm_value_index names;
+    if (!values || !pm_allocated(&b->reader, pm_index_values(&b->reader.scratch, graph, &names)))
         return;
     for (size_t i = 0; i < graph->input_count; i++) {
         const pm_declaration *input = &graph->inputs[i];
@@ -156,7 +157,9 @@ static void build(pumice_builder *b, pumice_model *model, size_t index,
     if (options->warp)
         inputs[1] = pumice_builder_input(b, "matrix", PUMICE_FLOAT32, NULL, -1);
     bool resizable = graph->inputs[index].resizable;
+    b->reserved = &names; // so that the model's values keep their names
     values[index] = fit_batch(b, p->info, resizable, add_frame(b, options, p, resizable, inputs));
+    b->reserved = NULL;
 
     pumice_value *outputs = values + graph->input_count;
     pumice_builder_call(b, model, values, graph->input_count, NULL, outputs);
