@@ -326,6 +326,9 @@ typedef struct pumice_session_options {
     /** Limits on each value that a run takes or computes, whether or not it is ever stored. */
     uint64_t max_tensor_bytes; /**< Default: none. */
     uint64_t max_rank;         /**< The default, 12, is also the most. */
+    /** For a `cancelled` that is slow to call: a run lets at least this long pass before each
+     *  question, so a shorter one asks none. Default: no wait. */
+    uint64_t cancel_interval_ns;
 } pumice_session_options;
 
 #define PUMICE_SESSION_OPTIONS(...)                         \

@@ -199,10 +199,21 @@ static pumice_status run_ending(pm_call *call, const pm_segment *segment)
 
 /* ---- Segments ---- */
 
-static pumice_status check_cancelled(const pm_run *run)
+static bool is_time_to_ask(pm_run *run)
+{
+    if (!run->session->cancel_interval_ns)
+        return true;
+    uint64_t now = pm_clock_ns();
+    bool due = run->unasked_since && now - run->unasked_since >= run->session->cancel_interval_ns;
+    if (due || !run->unasked_since)
+        run->unasked_since = now;
+    return due;
+}
+
+static pumice_status check_cancelled(pm_run *run)
 {
     const pumice_session *session = run->session;
-    if (session->cancelled && session->cancelled(session->cancelled_user))
+    if (session->cancelled && is_time_to_ask(run) && session->cancelled(session->cancelled_user))
         return pm_fail(run->err, PUMICE_CANCELLED, "the run was cancelled");
     return PUMICE_OK;
 }

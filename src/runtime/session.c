@@ -120,6 +120,7 @@ static pumice_status configure(pm_arena *scratch, pumice_session *session,
     };
     session->cancelled = options->cancelled;
     session->cancelled_user = options->cancelled_user;
+    session->cancel_interval_ns = options->cancel_interval_ns;
     session->reference = device->modes.reference;
     session->fixed_shapes = has_fixed_shapes(&model->graph);
     session->settled = device->choice != PM_CHOOSE_AUTO;
@@ -175,6 +176,7 @@ pumice_status pm_session_derive(const pumice_session *like, bool reference, cons
     session->inventory = like->inventory;
     session->cancelled = like->cancelled;
     session->cancelled_user = like->cancelled_user;
+    session->cancel_interval_ns = like->cancel_interval_ns;
     session->reference = reference || like->reference;
     session->fixed_shapes = like->fixed_shapes;
     session->settled = reference || like->settled;

@@ -26,6 +26,7 @@ struct pumice_session {
     pm_inventory inventory;
     int (*cancelled)(void *user);
     void *cancelled_user;
+    uint64_t cancel_interval_ns;
     bool reference;
     bool fixed_shapes;
 
@@ -53,6 +54,7 @@ typedef struct pm_run {
     void *profile_user;
 
     int32_t stage;
+    uint64_t unasked_since; // whether it is cancelled; 0 before its first program
 } pm_run;
 
 // A session like `like` that gives other values of the main graph, maybe from the reference. `like`

@@ -39,14 +39,15 @@ typedef struct fixture {
     pumice_error error;
 } fixture;
 
-static void start(fixture *f, pm_bytes file, const char *id)
+static void start(fixture *f, pm_bytes file, const char *id, uint64_t interval_ns)
 {
     *f = (fixture){.heap.fail_at = SIZE_MAX};
     pumice_allocator allocator = faulty_heap_allocator(&f->heap);
     pumice_device_options where =
         PUMICE_DEVICE_OPTIONS(.id = id, .allocator = &allocator, .cache_directory = "");
     pumice_session_options options =
-        PUMICE_SESSION_OPTIONS(.cancelled = runs_out, .cancelled_user = &f->patience);
+        PUMICE_SESSION_OPTIONS(.cancelled = runs_out, .cancelled_user = &f->patience,
+                               .cancel_interval_ns = interval_ns);
     pumice_device *device;
     pumice_model *model;
     if (pumice_device_open(&where, &device, NULL) == PUMICE_DEVICE_ERROR)
@@ -87,7 +88,7 @@ static void finish(fixture *f)
 static void an_endless_loop_ends_and_the_session_goes_on(void **state)
 {
     fixture f;
-    start(&f, counting(), *state);
+    start(&f, counting(), *state, 0);
     for (int round = 0; round < 2; round++) {
         assert_true(isnan(count_to(&f, INFINITY)));
         assert_contains(f.error.message, "(Loop): iteration ");
@@ -101,8 +102,22 @@ static void so_does_one_that_computes_nothing(void **state)
 {
     (void)state;
     fixture f;
-    start(&f, idling(), "cpu");
+    start(&f, idling(), "cpu", 0);
     assert_true(isnan(count_to(&f, 0)));
+    finish(&f);
+}
+
+static void an_interval_spaces_the_questions(void **state)
+{
+    (void)state;
+    fixture f;
+    start(&f, counting(), "cpu", UINT64_MAX);
+    assert_true(count_to(&f, 100) == 100);
+    assert_int_equal(f.patience, 50);
+    finish(&f);
+
+    start(&f, counting(), "cpu", 100000);
+    assert_true(isnan(count_to(&f, INFINITY)));
     finish(&f);
 }
 
@@ -112,6 +127,7 @@ int main(void)
         cmocka_unit_test_prestate(an_endless_loop_ends_and_the_session_goes_on, "cpu"),
         cmocka_unit_test_prestate(an_endless_loop_ends_and_the_session_goes_on, "vulkan"),
         cmocka_unit_test(so_does_one_that_computes_nothing),
+        cmocka_unit_test(an_interval_spaces_the_questions),
     };
     messages = pm_arena_make(NULL);
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
