@@ -30,12 +30,8 @@ static int vector_loop(const pm_kernel *kernel)
     int last = pm_last_loop(kernel, PM_LOOP_OUTER);
     if (kernel->kind == PM_KERNEL_MAP)
         return pm_is_aligned(kernel, &kernel->store, last, 4) ? last : -1;
-    if (kernel->kind != PM_KERNEL_ROWS || !reduced_load(kernel))
+    if (kernel->kind != PM_KERNEL_ROWS || !reduced_load(kernel) || pm_has_wide_reduction(kernel))
         return -1;
-    for (int s = 0; s < kernel->step_count; s++)
-        if (kernel->steps[s].kind == PM_STEP_REDUCE &&
-            pumice_type_bits(kernel->steps[s].type) == 64)
-            return -1;
     int loop = rows_are_adjacent(kernel) ? last : kernel->loop_count - 1;
     // A window that slides along memory cannot load vectors, but its neighbours share their loads.
     bool slides = loop == last && pm_is_aligned(kernel, &kernel->store, loop, 4);
