@@ -132,7 +132,7 @@ static bool profile(cli_job *job, const cli_options *options, json_t *kernels, p
 {
     double total = 0;
     if (!read_inputs(job, options, error) || !make_up_inputs(job, options, error) ||
-        (options->dump && !dump_stages(job, options->dump, error)) || !prepare_job(job, error) ||
+        !prepare_job(job, error) || (options->dump && !dump_stages(job, options->dump, error)) ||
         !warm_job(job, options, error) ||
         !measure(job, options->runs ? (size_t)options->runs : DEFAULT_RUNS, kernels, &total,
                  error) ||
