@@ -15,6 +15,9 @@ if(NOT PUMICE_VULKAN)
     list(FILTER support EXCLUDE REGEX "^support/vulkan")
 endif()
 
+set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/vulkan/device/device.c DIRECTORY ${PROJECT_SOURCE_DIR}
+             APPEND PROPERTY COMPILE_DEFINITIONS PM_WITH_TESTS)
+
 set(test_libraries pumice_testing)
 if(support)
     add_library(pumice_test_support STATIC ${support})

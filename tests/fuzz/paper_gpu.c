@@ -8,7 +8,7 @@
 #include "support/testing.h"
 #include "support/vulkan_capabilities.h"
 #include "target.h"
-#include "vulkan/driver/compiler.h"
+#include "vulkan/driver/limits.h"
 #include "vulkan/shaders/target.h"
 
 enum {
@@ -63,18 +63,14 @@ static void free_workspace(pm_workspace *workspace)
 static void check_shader(pm_arena *arena, const pm_vk_shader *shader)
 {
     static pm_vk_compiler compiler = {{PTHREAD_MUTEX_INITIALIZER}};
-    uint32_t buffers = 0;
-    for (int i = 0; i < shader->binding_count; i++)
-        buffers += shader->bindings[i].kind == PM_VK_STORAGE_BUFFER;
-    require(buffers <= gpu.caps.max_buffers, "too many buffers");
-    for (int axis = 0; axis < 3; axis++)
-        require(shader->groups[axis] <= gpu.caps.max_groups[axis], "too many workgroups");
-
+    if (random_bits(&gpu.random) % COMPILED_ONE_IN != 0)
+        return;
     pm_vk_bytes spirv;
     pumice_error err;
-    if (random_bits(&gpu.random) % COMPILED_ONE_IN == 0)
-        require(pm_vk_compile_glsl(&compiler, arena, shader, &spirv, &err) != PUMICE_UNSUPPORTED,
-                err.message);
+    pumice_status status = pm_vk_compile_glsl(&compiler, arena, shader, &spirv, &err);
+    if (status == PUMICE_OK)
+        status = pm_vk_check_limits(&gpu.caps, arena, shader, spirv, &err);
+    require(status == PUMICE_OK || status == PUMICE_OUT_OF_MEMORY, err.message);
 }
 
 static pumice_status write_kernel(pm_arena *arena, const pm_vk_context *context,

@@ -1,5 +1,6 @@
 #include "vulkan/device/device.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/exit.h"
@@ -128,6 +129,20 @@ static pumice_status set_up(pm_vk_device *device, pumice_error *err)
     return PUMICE_OK;
 }
 
+// A build with tests can run them all in the clamped mode. Others never read the environment.
+#ifdef PM_WITH_TESTS
+static bool is_clamping_everything(void)
+{
+    const char *setting = getenv("PUMICE_TEST_CLAMP");
+    return setting && strcmp(setting, "1") == 0;
+}
+#else
+static bool is_clamping_everything(void)
+{
+    return false;
+}
+#endif
+
 pumice_status pm_vk_device_create(const pm_vk_options *options, pm_vk_device **out,
                                   pumice_error *err)
 {
@@ -142,7 +157,8 @@ pumice_status pm_vk_device_create(const pm_vk_options *options, pm_vk_device **o
         .pipelines = pm_table_make(&allocator),
         .tunings = pm_table_make(&allocator),
     };
-    device->options.testing.poison |= options->testing.clamp;
+    device->options.testing.clamp |= !options->lent && is_clamping_everything();
+    device->options.testing.poison |= device->options.testing.clamp;
 
     pumice_status status = pm_vk_compiler_init(&device->compiler, err);
     if (status != PUMICE_OK) {

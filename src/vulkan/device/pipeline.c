@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "vulkan/driver/limits.h"
+
 enum {
     MOST_KEPT = 2048, // past this many, a pipeline goes as soon as nobody uses it
 };
@@ -262,6 +264,8 @@ static pumice_status build_from_source(pm_vk_device *device, pm_arena *scratch,
     if (status == PUMICE_UNSUPPORTED && device->options.testing.validate)
         return PUMICE_DEVICE_ERROR;
     PM_TRY(status);
+    if (device->options.testing.clamp)
+        PM_TRY(pm_vk_check_limits(&device->caps, scratch, shader, spirv, err));
     atomic_fetch_add(&device->shaders_compiled, 1);
 
     bool keep = device->cache.folder && !pipeline->use.trial;
