@@ -21,15 +21,9 @@ typedef struct visitor {
     size_t missing_count, listed_count;
 } visitor;
 
-static pm_key address_key(const void *object)
-{
-    uintptr_t address = (uintptr_t)object;
-    return pm_hash((pm_key){0}, &address, sizeof address);
-}
-
 const pm_meaning *pm_meanings(const pm_inventory *inventory, const pm_model_graph *graph)
 {
-    return pm_table_get(&inventory->meanings, address_key(graph));
+    return pm_table_get(&inventory->meanings, pm_address_key(graph));
 }
 
 static void add_weights(visitor *v, const pm_array *array)
@@ -42,7 +36,7 @@ static bool visit_attributes(visitor *v, const pm_attribute *attributes, size_t 
     for (size_t i = 0; i < count; i++) {
         if (attributes[i].kind == PM_ATTRIBUTE_TENSOR && attributes[i].count)
             add_weights(v, attributes[i].tensors);
-        for (size_t g = 0; g < pm_attribute_graphs(&attributes[i]); g++) {
+        for (size_t g = 0; g < pm_graph_count(&attributes[i]); g++) {
             if (!PM_PUSH(v->arena, &v->graphs, &attributes[i].graphs[g]))
                 return false;
         }
@@ -52,7 +46,7 @@ static bool visit_attributes(visitor *v, const pm_attribute *attributes, size_t 
 
 static bool visit_function(visitor *v, const pm_model_function *function)
 {
-    pm_key key = address_key(function);
+    pm_key key = pm_address_key(function);
     return pm_table_get(&v->seen, key) || (pm_table_put(&v->seen, key, function) &&
                                            PM_PUSH(v->arena, &v->graphs, &function->body));
 }
@@ -97,7 +91,7 @@ static bool visit_graph(visitor *v, const pm_model_graph *graph)
     for (size_t i = 0; i < graph->weight_count; i++)
         add_weights(v, &graph->weights[i].array);
     pm_meaning *meanings = PM_NEW(v->arena, pm_meaning, graph->node_count);
-    bool room = meanings && pm_table_put(&v->inventory->meanings, address_key(graph), meanings);
+    bool room = meanings && pm_table_put(&v->inventory->meanings, pm_address_key(graph), meanings);
     for (size_t i = 0; room && i < graph->node_count; i++)
         room = visit_node(v, graph, &graph->nodes[i], &meanings[i]);
     return room;

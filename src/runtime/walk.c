@@ -9,12 +9,6 @@ enum {
     VALUES_PER_NODE = PM_MAX_VALUES / PM_MAX_NODES,
 };
 
-size_t pm_attribute_graphs(const pm_attribute *attribute)
-{
-    bool graphs = attribute->kind == PM_ATTRIBUTE_GRAPH || attribute->kind == PM_ATTRIBUTE_GRAPHS;
-    return graphs ? attribute->count : 0;
-}
-
 /* ---- Which values are needed, and for how long ---- */
 
 static int output_id(const pm_graph_call *call, size_t index)
@@ -45,7 +39,7 @@ bool pm_is_needed(const size_t *needed_until, const pm_operand *given, const pm_
 
 static void note_captures(size_t *needed_until, const pm_attribute *attribute, size_t position)
 {
-    for (size_t g = 0; g < pm_attribute_graphs(attribute); g++) {
+    for (size_t g = 0; g < pm_graph_count(attribute); g++) {
         const pm_model_graph *subgraph = &attribute->graphs[g];
         for (size_t i = 0; i < subgraph->capture_count; i++)
             note_use(needed_until, subgraph->captures[i].outer, position);

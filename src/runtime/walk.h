@@ -80,7 +80,4 @@ bool pm_is_needed(const size_t *needed_until, const pm_operand *given, const pm_
 // Notes that an operand is needed until the frame's current node is done.
 void pm_walk_keep(pm_walk *walk, const pm_frame *frame, pm_operand operand);
 
-// How many subgraphs an attribute holds.
-size_t pm_attribute_graphs(const pm_attribute *attribute);
-
 #endif

@@ -98,7 +98,7 @@ static void translate_attributes(const inlining *in, pm_model_node *node)
     for (size_t i = 0; attributes && i < node->attribute_count; i++) {
         pm_attribute *own = &attributes[i];
         *own = node->attributes[i];
-        if (pm_attribute_graphs(own))
+        if (pm_graph_count(own))
             own->graphs = recapture(in, own);
         if (names_values && (own->kind == PM_ATTRIBUTE_STRING || own->kind == PM_ATTRIBUTE_STRINGS))
             own->strings = rename_values(in, own);

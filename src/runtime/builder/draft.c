@@ -201,8 +201,7 @@ void pm_draft_include(pumice_builder *b, pumice_model *model)
     pm_within_limit(r, whole->expanded_nodes, whole->max_nodes, "nodes");
     pm_within_limit(r, whole->nesting, PM_MAX_NESTING, "levels of models within models");
 
-    uintptr_t address = (uintptr_t)model;
-    pm_key key = pm_hash((pm_key){0}, &address, sizeof address);
+    pm_key key = pm_address_key(model);
     if (r->status || pm_table_get(&b->kept, key))
         return;
     bool room = pm_table_put(&b->kept, key, model) && PM_PUSH(r->arena, &b->model->parts, model);
