@@ -87,6 +87,7 @@ void pumice_model_free(pumice_model *model)
         return;
     for (size_t i = 0; i < model->parts.count; i++)
         pumice_model_free(model->parts.items[i]);
+    pumice_model_free(model->trained_from);
     pm_model_release(&model->content);
     pumice_allocator allocator = model->allocator;
     pm_release(&allocator, model);

@@ -11,6 +11,7 @@ struct pumice_model {
     pumice_allocator allocator;
     pm_model content;
     PM_LIST(pumice_model *) parts; // the models that it was built from, and keeps alive
+    pumice_model *trained_from;    // likewise, or NULL; it differs only in its weights
 };
 
 // An empty model. `allocator` is the caller's, unchecked, and may be NULL.

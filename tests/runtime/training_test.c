@@ -51,6 +51,15 @@ typedef struct lesson {
     pumice_tensor *x;
 } lesson;
 
+static void end_lesson(lesson *l)
+{
+    pumice_device_free(l->device);
+    pumice_model_free(l->model);
+    pumice_trainer_free(l->trainer);
+    pumice_model_free(l->trained);
+    pumice_tensor_free(l->x);
+}
+
 // The loss is the mean of w * x, so a step at the rate 4 takes x from w.
 static pumice_status teach(lesson *l, const pumice_allocator *allocator, const char *path)
 {
@@ -74,11 +83,7 @@ static pumice_status train_and_save(const pumice_allocator *allocator, void *pat
 {
     lesson l = {0};
     pumice_status status = teach(&l, allocator, path);
-    pumice_device_free(l.device);
-    pumice_model_free(l.model);
-    pumice_trainer_free(l.trainer);
-    pumice_model_free(l.trained);
-    pumice_tensor_free(l.x);
+    end_lesson(&l);
     return status;
 }
 
@@ -91,6 +96,88 @@ static void a_trained_model_is_saved(void **state)
     assert_int_equal(pumice_model_load(path.text, NULL, &model, NULL), PUMICE_OK);
     assert_int_equal(run_model(&r, model), PUMICE_OK);
     assert_memory_equal(r.output, ((float[]){0, -1, -2, -3}), sizeof r.output);
+}
+
+// y = w * x + v, with w as ones and v as zeros.
+static pumice_status build_line(const pumice_allocator *allocator, pumice_model **model)
+{
+    pumice_builder *b = start_builder(allocator);
+    pumice_value x = vector_input(b, "x");
+    pumice_value w = pumice_builder_constant(b, "w", PUMICE_FLOAT32, (int64_t[]){WIDTH}, 1,
+                                             (float[]){1, 1, 1, 1});
+    pumice_value v =
+        pumice_builder_constant(b, "v", PUMICE_FLOAT32, (int64_t[]){WIDTH}, 1, (float[WIDTH]){0});
+    pumice_builder_output(b, "y", PUMICE_APPLY(b, "Add", PUMICE_APPLY(b, "Mul", w, x), v));
+    return finish_builder(b, model, NULL);
+}
+
+// Replaces the model by one whose weight has taken Adam's first step, which moves each element by
+// the rate, 1, against its gradient's sign. A step that fails is taken again.
+static pumice_status train_round(lesson *l, const char *weight, pumice_status *step_status)
+{
+    pumice_trainer_options adam = PUMICE_TRAINER_OPTIONS(.weight_names = &weight, .weight_count = 1,
+                                                         .optimiser = PUMICE_OPTIMISER_ADAM);
+    PM_TRY(pumice_trainer_create(l->device, l->model, &adam, &l->trainer, NULL));
+    const pumice_tensor *inputs[] = {l->x};
+    pumice_status status = pumice_trainer_step(l->trainer, inputs, 1, 1, NULL, NULL);
+    if (status) {
+        *step_status = status;
+        assert_false(pumice_trainer_step(l->trainer, inputs, 1, 1, NULL, NULL));
+    }
+    PM_TRY(pumice_trainer_model(l->trainer, &l->trained, NULL));
+    pumice_trainer_free(l->trainer);
+    pumice_model_free(l->model);
+    *l = (lesson){l->device, l->trained, .x = l->x};
+    return PUMICE_OK;
+}
+
+static pumice_status begin_rounds(lesson *l, const pumice_allocator *allocator)
+{
+    static float x[WIDTH] = {1, 2, -3, 4};
+    pumice_device_options device =
+        PUMICE_DEVICE_OPTIONS(.id = "cpu", .allocator = allocator, .threads = 1);
+    pumice_tensor_options lent = PUMICE_TENSOR_OPTIONS(.data = x);
+    PM_TRY(pumice_device_open(&device, &l->device, NULL));
+    PM_TRY(build_line(allocator, &l->model));
+    return pumice_tensor_create(PUMICE_FLOAT32, (int64_t[]){WIDTH}, 1, &lent, &l->x, NULL);
+}
+
+static pumice_status train_each_weight(const pumice_allocator *allocator, void *user)
+{
+    (void)user;
+    lesson l = {0};
+    pumice_status step_status = PUMICE_OK, status = begin_rounds(&l, allocator);
+    for (int round = 0; round < 2 && !status; round++)
+        status = train_round(&l, round ? "v" : "w", &step_status);
+    if (!status) {
+        running r = {.inputs = {{1, 1, 1, 1}}};
+        assert_gives(&r, run_model(&r, l.model), -1, -1, 1, -1);
+        l.model = NULL;
+    }
+    end_lesson(&l);
+    return status ? status : step_status;
+}
+
+static void a_step_that_fails_changes_nothing(void **state)
+{
+    (void)state;
+    fail_each_allocation(train_each_weight, NULL);
+}
+
+static void training_in_rounds_holds_no_earlier_weights(void **state)
+{
+    (void)state;
+    faulty_heap heap = {.fail_at = SIZE_MAX};
+    pumice_allocator allocator = faulty_heap_allocator(&heap);
+    lesson l = {0};
+    assert_false(begin_rounds(&l, &allocator));
+    size_t live[5];
+    for (size_t round = 0; round < PM_COUNT(live); round++) {
+        assert_false(train_round(&l, "w", &(pumice_status){0}));
+        live[round] = heap.live;
+    }
+    assert_int_equal(live[PM_COUNT(live) - 1], live[1]);
+    end_lesson(&l);
 }
 
 // Outside a function it refers to nothing, so the attribute is absent.
@@ -121,6 +208,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_builder_gives_gradients),
+        cmocka_unit_test(a_step_that_fails_changes_nothing),
+        cmocka_unit_test(training_in_rounds_holds_no_earlier_weights),
         cmocka_unit_test(a_training_mode_that_is_a_reference_trains_no_statistics),
         cmocka_unit_test_setup_teardown(a_trained_model_is_saved, scratch_folder_make,
                                         scratch_folder_remove),

@@ -239,23 +239,36 @@ static pumice_status download(pm_arena *arena, const pumice_tensor *tensor, pm_a
     return status;
 }
 
-// The copy shares all but the weights with the original.
+// The copy shares all but the weights with the model that training first began from. It keeps no
+// earlier copy alive, or training in rounds would hold the weights of every round.
 static pumice_status copy_model(const pumice_trainer *t, pumice_model *copy, pumice_error *err)
 {
+    pumice_model *original = t->model->trained_from ? t->model->trained_from : t->model;
     const pm_model_graph *graph = &t->model->content.graph;
     pm_arena *arena = &copy->content.arena, empty = *arena;
-    copy->content = t->model->content;
+    copy->content = original->content;
     copy->content.borrows_files = true;
     *arena = empty;
+    copy->trained_from = pm_model_retain(original);
     pm_model_weight *weights =
         pm_arena_copy(arena, graph->weights, graph->weight_count * sizeof *weights);
-    if (!weights || !PM_PUSH(arena, &copy->parts, t->model))
+    if (!weights)
         return pm_out_of_memory(err);
-    pm_model_retain(t->model);
     copy->content.graph.weights = weights;
     for (size_t i = 0; i < t->trained.weights.count; i++) {
         pm_model_weight *weight = &weights[t->trained.weights.items[i] - graph->weights];
         PM_TRY(download(arena, pumice_trainer_weight(t, i), &weight->array, err));
+    }
+    for (size_t i = 0; i < graph->weight_count; i++) {
+        pm_array *array = &weights[i].array;
+        bool of_earlier_round = array->data == graph->weights[i].array.data &&
+                                array->data != original->content.graph.weights[i].array.data;
+        if (!of_earlier_round)
+            continue;
+        array->data = pm_arena_copy(arena, array->data,
+                                    pm_type_bytes(array->type, pm_shape_count(&array->shape)));
+        if (!array->data)
+            return pm_out_of_memory(err);
     }
     return PUMICE_OK;
 }
