@@ -16,6 +16,7 @@ from .compatibility import (
 from .custom import Operator
 from .device import Device, DeviceInfo, list_devices
 from .errors import (
+    CancelledError,
     DeviceError,
     DeviceLostError,
     Error,
@@ -36,6 +37,7 @@ __version__ = _native.text(_native.lib.pumice_version())
 
 __all__ = [
     "Builder",
+    "CancelledError",
     "Device",
     "DeviceError",
     "DeviceInfo",

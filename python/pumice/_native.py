@@ -3,8 +3,9 @@
 import ctypes
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from ctypes import POINTER, c_char, c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint64, c_void_p
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -55,16 +56,40 @@ class ValueInfo(ctypes.Structure):
 class Options(ctypes.Structure):
     def __init__(self, **values: Any) -> None:
         super().__init__(ctypes.sizeof(self), **values)
+        for name, value in values.items():  # ctypes wraps a number that does not fit
+            if (
+                isinstance(held := getattr(self, name), int)
+                and isinstance(value, Integral)
+                and held != value
+            ):
+                raise errors.InvalidArgumentError(f"{name} cannot be {value}")
 
 
 class DeviceOptions(Options):
     _fields_ = fields(
-        size=c_size_t, id=c_char_p, cache_directory=c_char_p, allocator=c_void_p, threads=c_size_t
+        size=c_size_t,
+        id=c_char_p,
+        cache_directory=c_char_p,
+        allocator=c_void_p,
+        threads=c_size_t,
+        log=c_void_p,
+        log_user=c_void_p,
+        max_host_bytes=c_uint64,
+        max_gpu_bytes=c_uint64,
     )
 
 
 class LoadOptions(Options):
-    _fields_ = fields(size=c_size_t, allocator=c_void_p, weights_directory=c_char_p)
+    _fields_ = fields(
+        size=c_size_t,
+        allocator=c_void_p,
+        weights_directory=c_char_p,
+        find_weights=c_void_p,
+        weights_user=c_void_p,
+        max_nodes=c_uint64,
+        max_nesting=c_uint64,
+        max_expanded_bytes=c_uint64,
+    )
 
 
 class Operator(Options):
@@ -76,6 +101,9 @@ class Operator(Options):
         compute=c_void_p,
         user=c_void_p,
     )
+
+
+Cancelled = ctypes.CFUNCTYPE(c_int, c_void_p)
 
 
 class SessionOptions(Options):
@@ -93,6 +121,11 @@ class SessionOptions(Options):
         fp32_node_count=c_size_t,
         operators=POINTER(Operator),
         operator_count=c_size_t,
+        cancelled=Cancelled,
+        cancelled_user=c_void_p,
+        max_tensor_bytes=c_uint64,
+        max_rank=c_uint64,
+        cancel_interval_ns=c_uint64,
     )
 
 
@@ -150,14 +183,19 @@ _EXCEPTIONS: Mapping[int, type[errors.Error]] = {
     6: errors.LimitExceededError,
     7: errors.DeviceError,
     8: errors.DeviceLostError,
+    9: errors.CancelledError,
 }
+
+
+def exception(status: int, error: Error) -> errors.Error:
+    return _EXCEPTIONS.get(status, errors.Error)(error.message.decode(errors="replace"))
 
 
 def call(function: Any, *arguments: Any) -> None:
     """Calls a function that gives a status, and raises what it reports."""
     error = Error()
     if status := function(*arguments, error):
-        raise _EXCEPTIONS.get(status, errors.Error)(error.message.decode(errors="replace"))
+        raise exception(status, error)
 
 
 class Handle:
@@ -170,13 +208,24 @@ class Handle:
         self._free = free
 
     def __del__(self) -> None:
-        self._free(self._as_parameter_)
+        # Within a cycle, another object's finaliser may still use this one. That must only raise.
+        address = self._as_parameter_
+        del self._as_parameter_
+        self._free(address)
 
 
 def create(function: Any, free: Any, *arguments: Any) -> Handle:
     out = c_void_p()
     call(function, *arguments, out)
     return Handle(out.value or 0, free)
+
+
+def c_array(element: Any, items: Sequence[Any]) -> Any:
+    return (element * len(items))(*items)
+
+
+def strings(values: Iterable[str]) -> Any:
+    return c_array(c_char_p, [encoded(value) for value in values])
 
 
 def text(value: bytes | None) -> str:
@@ -186,6 +235,10 @@ def text(value: bytes | None) -> str:
 
 def encoded(value: str) -> bytes:
     return without_nul(value.encode(errors="surrogateescape"))
+
+
+def optional(value: str | None) -> bytes | None:
+    return None if value is None else encoded(value)
 
 
 def path_bytes(path: str | os.PathLike[str] | None) -> bytes | None:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _elements, _native
-from ._native import OUT, STATUS, declare, encoded, fields, lib
+from ._native import OUT, STATUS, c_array, declare, encoded, fields, lib, optional, strings
 from .errors import InvalidArgumentError
 from .model import Model, Source, as_model
 
@@ -76,14 +76,6 @@ class Value:
     shape: tuple[int, ...] | None = None
 
 
-def c_array(element: Any, items: Sequence[Any]) -> Any:
-    return (element * len(items))(*items)
-
-
-def _optional(name: str | None) -> bytes | None:
-    return None if name is None else encoded(name)
-
-
 def _constant_array(value: Any) -> _elements.Array:
     """Python's own floats become float32, as they do in an attribute."""
     array = _elements.as_array(value)
@@ -113,7 +105,7 @@ def _attribute(name: str, value: Any, kept: list[Any]) -> NativeAttribute:
     elif all(isinstance(item, numbers.Real) for item in items):
         data, kind = np.array(items, np.float32), FLOAT if single else FLOATS
     elif all(isinstance(item, str) for item in items):
-        data, kind = c_array(c_char_p, [encoded(item) for item in items]), STRINGS
+        data, kind = strings(items), STRINGS
     else:
         raise InvalidArgumentError(f'attribute "{name}" cannot be {value!r}')
     kept.append(data)
@@ -149,7 +141,7 @@ class Builder:
         kept: list[Any] = []
         array = _describe(_constant_array(values), kept)
         described = array.type, array.shape, array.rank, array.data
-        return self._value(lib.pumice_builder_constant(self._handle, _optional(name), *described))
+        return self._value(lib.pumice_builder_constant(self._handle, optional(name), *described))
 
     def op(self, op_type: str, /, *inputs: Any, **options: Any) -> Value:
         """The first output of `node`."""
@@ -185,7 +177,7 @@ class Builder:
             output_count=count,
         )
         if not isinstance(outputs, int):
-            node.output_names = c_array(c_char_p, [encoded(output) for output in outputs])
+            node.output_names = strings(outputs)
         ids = (c_int32 * count)()
         lib.pumice_builder_node(self._handle, node, ids)
         return [self._value(number) for number in ids]
@@ -205,9 +197,9 @@ class Builder:
         """
         model = as_model(model, weights_directory)
         self._parts.append(model)
-        options = _CallOptions(prefix=_optional(prefix or None))
+        options = _CallOptions(prefix=optional(prefix or None))
         if isinstance(inputs, Mapping):
-            options.input_names = c_array(c_char_p, [encoded(name) for name in inputs])
+            options.input_names = strings(inputs)
             inputs = list(inputs.values())
         given, ids = self._ids(inputs), (c_int32 * len(model.outputs))()
         lib.pumice_builder_call(self._handle, model.handle, given, len(given), options, ids)

@@ -48,7 +48,12 @@ class SessionOptions:
 
 
 class RunOptions:
-    """Any setting is accepted, and has no effect."""
+    """Setting `terminate`, from any thread, ends the runs that have these options.
+
+    Any other setting is accepted, and has no effect.
+    """
+
+    terminate = False
 
 
 def device_for(providers: Providers | None) -> str:

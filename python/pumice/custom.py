@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from . import _elements, _native, builder
-from ._native import declare, fields, lib, text
-from .builder import Builder, NativeArray, NativeAttribute, c_array
+from ._native import c_array, declare, fields, lib, text
+from .builder import Builder, NativeArray, NativeAttribute
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,7 +84,7 @@ def _apply(function: Callable[..., Any], use: _Use, *arguments: Any) -> Sequence
 
 def _lower(
     function: Callable[..., Any], use: _Use, address: int, inputs: Any, outputs: Any
-) -> None:
+) -> Builder:
     lent = Builder.__new__(Builder)
     lent._handle, lent._parts = _native.Handle(address, lambda _: None), []
     values = [
@@ -102,6 +102,7 @@ def _lower(
             outputs[index] = number
     finally:
         lent._handle = None  # the function may have kept it
+    return lent
 
 
 def _compute(function: Callable[..., Any], use: _Use, results: int) -> None:
@@ -113,13 +114,22 @@ def _compute(function: Callable[..., Any], use: _Use, results: int) -> None:
             ctypes.memmove(place, memory.ctypes.data, memory.nbytes)
 
 
-def _callback(kind: Any, adapter: Callable[..., None], function: Callable[..., Any] | None) -> Any:
+def _callback(
+    kind: Any,
+    adapter: Callable[..., Any],
+    function: Callable[..., Any] | None,
+    interruptions: list[BaseException],
+) -> Any:
     """The address of a C function, which keeps that function alive."""
+    kept = None  # the library reads the weights of the models that a lowering called afterwards
 
     def call(_: Any, use: Any, *arguments: Any) -> int:
+        nonlocal kept
         try:
-            adapter(function, use.contents, *arguments[:-1])
+            kept = adapter(function, use.contents, *arguments[:-1])
         except BaseException as failure:  # nothing can be raised through the library
+            if not isinstance(failure, Exception):
+                interruptions.append(failure)
             frames = traceback.extract_tb(failure.__traceback__)
             theirs = next((frame for frame in frames if frame.filename != __file__), None)
             place = f"{theirs.name} raised " if theirs else ""
@@ -131,10 +141,16 @@ def _callback(kind: Any, adapter: Callable[..., None], function: Callable[..., A
     return ctypes.cast(kind(call), c_void_p) if function else None
 
 
-def declare_operators(operators: Sequence[Operator]) -> Any:
-    """The array for pumice_session_options, which must outlive the session."""
+def declare_operators(operators: Sequence[Operator], interruptions: list[BaseException]) -> Any:
+    """The array for pumice_session_options, which must outlive the session.
+
+    A KeyboardInterrupt or its like from one of the functions is added to `interruptions`.
+    """
     functions = [
-        (_callback(_Lower, _lower, one.lower), _callback(_Compute, _compute, one.compute))
+        (
+            _callback(_Lower, _lower, one.lower, interruptions),
+            _callback(_Compute, _compute, one.compute, interruptions),
+        )
         for one in operators
     ]
     rows = [

@@ -39,13 +39,23 @@ class Device:
     """A processor with its threads, compiled kernels and caches. Sessions may share it.
 
     `id` is "auto", "cpu", "vulkan" or "vulkan:N". `threads` of 0 uses every processor. `cache` is
-    the folder for shaders and tuning results; "" keeps nothing on disk.
+    the folder for shaders and tuning results; "" keeps nothing on disk. It and its sessions hold at
+    most `max_host_bytes` and `max_gpu_bytes`, unless these are 0.
     """
 
+    _max_host_bytes = _max_gpu_bytes = 0  # for a pickle that has none
+
     def __init__(
-        self, id: str = "auto", *, threads: int = 0, cache: str | os.PathLike[str] | None = None
+        self,
+        id: str = "auto",
+        *,
+        threads: int = 0,
+        cache: str | os.PathLike[str] | None = None,
+        max_host_bytes: int = 0,
+        max_gpu_bytes: int = 0,
     ) -> None:
         self.id = id
+        self._max_host_bytes, self._max_gpu_bytes = max_host_bytes, max_gpu_bytes
         self._threads, self._cache = threads, _native.path_bytes(cache)
         self._handle = self._open(self._options())
 
@@ -58,7 +68,11 @@ class Device:
 
     def _options(self) -> _native.DeviceOptions:
         return _native.DeviceOptions(
-            id=_native.encoded(self.id), cache_directory=self._cache, threads=self._threads
+            id=_native.encoded(self.id),
+            cache_directory=self._cache,
+            threads=self._threads,
+            max_host_bytes=self._max_host_bytes,
+            max_gpu_bytes=self._max_gpu_bytes,
         )
 
     def _open(self, options: _native.DeviceOptions) -> _native.Handle:

@@ -9,8 +9,9 @@ from typing import Any, Literal, NamedTuple
 
 from . import _native
 from ._native import OUT, STATUS, declare, fields, lib, text
+from ._running import Feed
 from .device import Device
-from .session import Feed, InferenceSession
+from .session import InferenceSession
 from .training import Trainer
 
 
@@ -200,7 +201,7 @@ def profile(session: InferenceSession, input_feed: Feed) -> list[Dispatch]:
     """Each dispatch of one run, in order."""
     dispatches: list[Dispatch] = []
     visit = _DispatchVisitor(lambda _, entry: dispatches.append(_dispatch(entry.contents)))
-    session._call(lib.pumice_session_profile, session._handle, input_feed, visit, None)
+    session._call(lib.pumice_session_profile, input_feed, visit, None)
     return dispatches
 
 
@@ -215,7 +216,7 @@ def profile_step(trainer: Trainer, input_feed: Feed, targets: Any = None) -> lis
 def check(session: InferenceSession, input_feed: Feed, tolerance: float = 0) -> CheckReport:
     """Compares each node with the reference. A tolerance of 0 is the precision's default."""
     report = _CheckReport()
-    session._call(lib.pumice_session_check, session._handle, input_feed, tolerance, report)
+    session._call(lib.pumice_session_check, input_feed, tolerance, report)
     return CheckReport(
         finding=(None, "diverges", "not finite")[report.finding],
         values_compared=report.values_compared,
@@ -232,7 +233,7 @@ def dump(session: InferenceSession, input_feed: Feed) -> list[tuple[str, str]]:
     stages = ("primitives", "kernels", "glsl")
     texts: list[tuple[str, str]] = []
     write = _StageWriter(lambda _, stage, data: texts.append((stages[stage], text(data))))
-    session._call(lib.pumice_session_dump, session._handle, input_feed, write, None)
+    session._call(lib.pumice_session_dump, input_feed, write, None)
     return texts
 
 

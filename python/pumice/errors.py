@@ -35,3 +35,7 @@ class DeviceError(Error):
 
 class DeviceLostError(DeviceError):
     """The device stopped working. Open a new `Device`, and new sessions on it."""
+
+
+class CancelledError(Error):
+    """The run was ended by `RunOptions.terminate`."""

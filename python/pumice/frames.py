@@ -7,8 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _native
-from ._native import OUT, STATUS, choice, declare, fields, lib
-from .builder import c_array
+from ._native import OUT, STATUS, c_array, choice, declare, fields, lib
 from .errors import InvalidArgumentError
 from .model import Model, Source, as_model
 
@@ -61,7 +60,7 @@ def with_frames(
     """A model like this one, whose input takes uint8 frames of any size. See docs/frames.md."""
     model = as_model(model)
     options = _Options(
-        input=None if input is None else _native.encoded(input),
+        input=_native.optional(input),
         format=choice("format", format, _FORMATS),
         yuv=choice("yuv", yuv, ("bt601", "bt601_limited", "bt709", "bt709_limited")),
         region=tuple(region),

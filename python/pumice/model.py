@@ -1,5 +1,6 @@
 """A loaded model, and what it says of itself."""
 
+import functools
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,17 +42,31 @@ def _describe(info: _native.ValueInfo) -> NodeArg:
 
 
 class Model:
-    """A loaded or built model. Sessions and builders may share one."""
+    """A loaded or built model. Sessions and builders may share one.
+
+    A file past one of the limits is refused; 0 selects the default in docs/limits.md.
+    """
 
     def __init__(
         self,
         source: Source | _native.Handle,
         weights_directory: str | os.PathLike[str] | None = None,
+        *,
+        max_nodes: int = 0,
+        max_nesting: int = 0,
+        max_expanded_bytes: int = 0,
     ) -> None:
+        self._limits = {
+            "max_nodes": max_nodes,
+            "max_nesting": max_nesting,
+            "max_expanded_bytes": max_expanded_bytes,
+        }
         self.weights_directory = weights_directory and Path(weights_directory).absolute()
         self.source: bytes | Path | None = None  # None for a model that was built
         self.parts: list[Model] = []  # that it was built from, whose bytes it uses
-        options = _native.LoadOptions(weights_directory=_native.path_bytes(weights_directory))
+        options = _native.LoadOptions(
+            weights_directory=_native.path_bytes(weights_directory), **self._limits
+        )
         free = lib.pumice_model_free
         if isinstance(source, _native.Handle):
             self.handle = source
@@ -78,7 +93,7 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         if self.source is None:
             raise UnsupportedError("a model that was built in code cannot be pickled")
-        return Model, (self.source, self.weights_directory)
+        return functools.partial(Model, **self._limits), (self.source, self.weights_directory)
 
     def metadata(self) -> ModelMetadata:
         def stated(key: bytes) -> str:

@@ -1,36 +1,28 @@
 """Sessions, with the interface of ONNX Runtime's."""
 
-import ctypes
 import os
-import struct
-import threading
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from . import _native, compatibility
 from ._native import lib
-from .custom import Operator, declare_operators
+from ._running import Feed, Runner
+from .custom import Operator
 from .device import Device, DeviceInfo, as_device, describe
 from .errors import InvalidArgumentError
 from .model import Model, ModelMetadata, NodeArg, Source, as_model
-from .tensor import Borrowed, Input, Tensor, adopt
-
-Feed = Mapping[str, Any]
+from .tensor import Outputs, Tensor
 
 # How many lists of intermediate values a session stays ready to return.
 _KEPT_SELECTIONS = 4
 
 
-def _strings(values: Sequence[str]) -> ctypes.Array[ctypes.c_char_p]:
-    return (ctypes.c_char_p * len(values))(*map(_native.encoded, values))
+class _Selection(NamedTuple):
+    """A session of the library's, which gives one list of values."""
 
-
-def check_feed(model: Model, feed: Feed) -> None:
-    types = model.input_types
-    if feed.keys() != types.keys():
-        problems = [f'input "{name}" is missing' for name in types if name not in feed]
-        problems += [f'the model has no input "{name}"' for name in feed if name not in types]
-        raise InvalidArgumentError("; ".join(problems))
+    handle: _native.Handle
+    positions: dict[str, int]
+    outputs: Outputs
 
 
 class InferenceSession:
@@ -52,22 +44,26 @@ class InferenceSession:
         fp32_nodes: Sequence[str] = (),
         weights_directory: str | os.PathLike[str] | None = None,
         operators: Sequence[Operator] = (),
+        max_tensor_bytes: int = 0,
+        max_rank: int = 0,
         disabled_optimizers: Iterable[str] = (),
     ) -> None:
         if isinstance(device, Device) and (threads or cache is not None):
             raise InvalidArgumentError("give threads and cache to the Device instead")
         if sess_options and not threads:
             threads = max(sess_options.intra_op_num_threads, 0)
-        self._options = {
-            "precision": _native.choice("precision", precision, ("fp32", "fp16")),
-            "tuning": _native.choice("tuning", tuning, ("off", "quick", "full")),
-            "storage": _native.choice("storage", storage, ("auto", "buffer", "image")),
-            "fp32_nodes": _strings(fp32_nodes),
-            "fp32_node_count": len(fp32_nodes),
-            "operators": declare_operators(operators),
-            "operator_count": len(operators),
-        }
         self._model = as_model(path_or_bytes, weights_directory)
+        self._runner = Runner(
+            self._model,
+            precision,
+            tuning,
+            operators,
+            storage=_native.choice("storage", storage, ("auto", "buffer", "image")),
+            fp32_nodes=_native.strings(fp32_nodes),
+            fp32_node_count=len(fp32_nodes),
+            max_tensor_bytes=max_tensor_bytes,
+            max_rank=max_rank,
+        )
         device = device or compatibility.device_for(providers)
         self.device = as_device(device, threads, cache)
         self._arguments: dict[str, Any] = {  # that make this session again
@@ -81,14 +77,11 @@ class InferenceSession:
             "cache": cache,
             "fp32_nodes": tuple(fp32_nodes),
             "operators": tuple(operators),
+            "max_tensor_bytes": max_tensor_bytes,
+            "max_rank": max_rank,
         }
-        self._handle = self._open(())
-        self._inputs = [Input(*entry) for entry in self._model.input_types.items()]
-        self._pack = struct.Struct(f"{len(self._inputs)}P").pack
-        self._output_names = [output.name for output in self._model.outputs]
-        self._positions = {name: index for index, name in enumerate(self._output_names)}
-        self._selections: dict[tuple[str, ...], _native.Handle] = {}
-        self._lock = threading.Lock()
+        self._main = self._open(())
+        self._selections: dict[tuple[str, ...], _Selection] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return self._arguments
@@ -120,12 +113,14 @@ class InferenceSession:
     @property
     def device_info(self) -> DeviceInfo:
         """What the session runs on. Under "auto", the first run settles it."""
-        with self._lock:
-            return describe(lib.pumice_session_device(self._handle).contents)
+        with self._runner.lock:
+            return describe(lib.pumice_session_device(self._main.handle).contents)
 
-    def prepare(self, input_feed: Feed) -> None:
+    def prepare(
+        self, input_feed: Feed, run_options: compatibility.RunOptions | None = None
+    ) -> None:
         """Compiles and tunes kernels that are specialised to the shapes of these inputs."""
-        self._call(lib.pumice_session_prepare, self._handle, input_feed)
+        self._call(lib.pumice_session_prepare, input_feed, options=run_options)
 
     def run(
         self,
@@ -139,52 +134,48 @@ class InferenceSession:
 
         Each is a new array, unless `into` has a Tensor for it, which is then filled and returned.
         """
-        names = output_names or self._output_names
-        if not output_names or self._positions.keys() >= set(names):
-            handle, positions, count = self._handle, self._positions, len(self._output_names)
-        else:
-            selection = tuple(dict.fromkeys(names))
-            positions = {name: index for index, name in enumerate(selection)}
-            handle, count = self._select(selection), len(selection)
+        with self._runner.lock:
+            handle, positions, outputs = self._select(output_names) if output_names else self._main
+            given: dict[int, Tensor] = {}
+            for name, tensor in into.items() if into else ():
+                if name not in positions:
+                    raise InvalidArgumentError(f'"{name}" in `into` is not among the outputs')
+                if not isinstance(tensor, Tensor):
+                    raise InvalidArgumentError(f'"{name}" in `into` needs a Tensor')
+                given[positions[name]] = tensor
+            tensors = outputs.tensors(given)
+            arguments = tensors, len(tensors)
+            self._runner.call(lib.pumice_session_run, handle, input_feed, arguments, run_options)
+            results = outputs.results(tensors, given)
+        return [results[positions[name]] for name in output_names] if output_names else results
 
-        outputs = (ctypes.c_void_p * count)()
-        results: list[Any] = [None] * count
-        for name, tensor in into.items() if into else ():
-            if name not in positions:
-                raise InvalidArgumentError(f'"{name}" in `into` is not among the outputs')
-            results[positions[name]] = tensor
-            outputs[positions[name]] = tensor._handle._as_parameter_
-
-        self._call(lib.pumice_session_run, handle, input_feed, outputs, count)
-        for index, address in enumerate(outputs[:]):
-            if address and results[index] is None:
-                results[index] = adopt(address)
-        return [results[positions[name]] for name in names]
-
-    def _open(self, output_names: Sequence[str]) -> _native.Handle:
-        options = _native.SessionOptions(
-            **self._options, output_names=_strings(output_names), output_count=len(output_names)
+    def _open(self, chosen: Sequence[str]) -> _Selection:
+        options = self._runner.options(
+            output_names=_native.strings(chosen), output_count=len(chosen)
         )
-        return _native.create(
-            lib.pumice_session_create,
-            lib.pumice_session_free,
-            self.device._handle,
-            self._model.handle,
-            options,
-        )
+        create, free = lib.pumice_session_create, lib.pumice_session_free
+        handle = _native.create(create, free, self.device._handle, self._model.handle, options)
+        names = chosen or [output.name for output in self._model.outputs]
+        positions = {name: index for index, name in enumerate(names)}
+        return _Selection(handle, positions, Outputs(len(names)))
 
-    def _select(self, names: tuple[str, ...]) -> _native.Handle:
-        with self._lock:
-            handle = self._selections.pop(names, None) or self._open(names)
-            self._selections[names] = handle
-            if len(self._selections) > _KEPT_SELECTIONS:
-                del self._selections[next(iter(self._selections))]
-            return handle
+    def _select(self, output_names: Sequence[str]) -> _Selection:
+        if self._main.positions.keys() >= set(output_names):
+            return self._main
+        names = tuple(dict.fromkeys(output_names))
+        selection = self._selections.pop(names, None) or self._open(names)
+        self._selections[names] = selection
+        if len(self._selections) > _KEPT_SELECTIONS:
+            del self._selections[next(iter(self._selections))]
+        return selection
 
-    def _call(self, function: Any, handle: _native.Handle, feed: Feed, *arguments: Any) -> None:
+    def _call(
+        self,
+        function: Any,
+        feed: Feed,
+        *arguments: Any,
+        options: compatibility.RunOptions | None = None,
+    ) -> None:
         """Calls a function that takes a session and its inputs first."""
-        check_feed(self._model, feed)
-        held: list[Borrowed] = []
-        with self._lock:
-            tensors = [each.tensor(feed[each.name], held) for each in self._inputs]
-            _native.call(function, handle, self._pack(*tensors), len(tensors), *arguments)
+        with self._runner.lock:
+            self._runner.call(function, self._main.handle, feed, arguments, options)

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import struct
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from .errors import InvalidArgumentError
 _OPTIONS = struct.Struct("NPPPQ")  # pumice_tensor_options
 _NO_BYTES = ctypes.c_char * 0
 
-# Copying an input up to this size takes less time than making a tensor over it.
+# Copying an array up to this size takes less time than a new tensor does.
 _COPIED_BYTES = 32768
 
 _type = _native.accessor("pumice_tensor_type", ctypes.c_int)
@@ -66,7 +67,8 @@ class Borrowed:
         self.address = _create(number, array.shape, _address(self.memory))
 
     def __del__(self) -> None:
-        self.free(self.address)
+        address, self.address = self.address, 0  # as a Handle does
+        self.free(address)
 
 
 class Input:
@@ -110,22 +112,70 @@ class _Memory:
     __slots__ = ("__array_interface__", "tensor")
     free = _free_host_tensor
 
-    def __init__(self, tensor: int, typestr: str, shape: tuple[int, ...]) -> None:
+    def __init__(self, tensor: int) -> None:
         self.tensor = tensor
-        data = (_data(tensor), False)
-        self.__array_interface__ = {"version": 3, "typestr": typestr, "shape": shape, "data": data}
+
+    def array(self, number: int, data: int, dims: list[int]) -> Array:
+        typestr = _elements.TYPESTRS.get(number)
+        self.__array_interface__ = {
+            "version": 3,
+            "typestr": typestr or "|u1",
+            "shape": tuple(dims) if typestr else (_bytes(self.tensor),),
+            "data": (data, False),
+        }
+        array = np.asarray(self)
+        return array if typestr else _elements.loaded(array, number, tuple(dims))
 
     def __del__(self) -> None:
         self.free(self.tensor)
 
 
-def adopt(tensor: int) -> Array:
-    """The array that takes over a host tensor, without a copy."""
-    number, shape = _type(tensor), _shape_of(tensor)
-    if typestr := _elements.TYPESTRS.get(number):
-        return np.asarray(_Memory(tensor, typestr, shape))
-    data = np.asarray(_Memory(tensor, "|u1", (_bytes(tensor),)))
-    return _elements.loaded(data, number, shape)
+class Outputs:
+    """Makes arrays of the tensors that each run gives. One run at a time.
+
+    A large result's array takes over its tensor. A small one is copied, and its tensor stays for
+    the next run.
+    """
+
+    def __init__(self, count: int) -> None:
+        self._tensors = (ctypes.c_void_p * count)()
+        self._kept: list[tuple[Any, Array, _Memory] | None] = [None] * count
+
+    def tensors(self, given: Mapping[int, "Tensor"]) -> Any:
+        """What a run takes as its outputs."""
+        if not given:
+            return self._tensors
+        tensors = type(self._tensors).from_buffer_copy(self._tensors)
+        for index, tensor in given.items():
+            tensors[index] = tensor._handle._as_parameter_
+        return tensors
+
+    def results(self, tensors: Any, given: Mapping[int, "Tensor"]) -> list[Any]:
+        results: list[Any] = []
+        for index, tensor in enumerate(tensors[:]):
+            if index in given:
+                results.append(given[index])
+                continue
+            layout = _type(tensor), _data(tensor), _dims(tensor)[: _rank(tensor)]
+            kept = self._kept[index]
+            if kept and kept[0] == layout:
+                results.append(kept[1].copy())
+            else:
+                results.append(self._adopt(index, tensor, layout))
+        return results
+
+    def _adopt(self, index: int, tensor: int, layout: tuple[int, int, list[int]]) -> Array:
+        # In this order, an interruption at any point leaves no freed tensor for the next run.
+        kept = self._kept[index]
+        self._tensors[index] = None
+        self._kept[index] = None
+        memory = kept[2] if kept else _Memory(tensor)
+        array = memory.array(*layout)
+        if array.nbytes > _COPIED_BYTES or layout[0] not in _elements.TYPESTRS:
+            return array
+        self._kept[index] = layout, array, memory
+        self._tensors[index] = tensor
+        return array.copy()
 
 
 def read(tensor: _native.Handle | int) -> Array:

@@ -30,7 +30,7 @@ class Module(torch.nn.Module):  # type: ignore[misc]
         self, model: Source | Model, *, weights: Sequence[str] | bool = False, **options: Any
     ) -> None:
         super().__init__()
-        self._model, self._options = as_model(model), options
+        self._model, self._options = as_model(model, options.get("weights_directory")), options
         values = self._read_weights(weights) if weights else {}
         self.weight_names = list(values)
         self.weights = torch.nn.ParameterList(map(torch.from_numpy, values.values()))

@@ -1,22 +1,20 @@
 """Gradients, training on a device, and saving the result."""
 
 import os
-import struct
-import threading
 from collections.abc import Sequence
 from ctypes import POINTER, c_char_p, c_float, c_int, c_int32, c_size_t, c_uint32, c_void_p, pointer
 from typing import Any, Literal
 
 from . import _native
 from ._elements import Array
-from ._native import OUT, STATUS, declare, encoded, fields, lib
-from .builder import Value, c_array
-from .custom import Operator, declare_operators
+from ._native import OUT, STATUS, declare, fields, lib
+from ._running import Feed, Runner
+from .builder import Value
+from .custom import Operator
 from .device import Device, as_device
 from .errors import InvalidArgumentError
 from .model import Model, Source, as_model
-from .session import Feed, check_feed
-from .tensor import Borrowed, Input, read
+from .tensor import Input, read
 
 _FLOAT32, _INT64 = 1, 7  # pumice_type
 
@@ -92,23 +90,20 @@ class Trainer:
         precision: Literal["fp32", "fp16"] = "fp32",
         tuning: Literal["off", "quick", "full"] = "off",
         operators: Sequence[Operator] = (),
+        max_tensor_bytes: int = 0,
+        max_rank: int = 0,
     ) -> None:
         if weights is not None and (isinstance(weights, str) or not len(weights)):
             raise InvalidArgumentError(f"weights is {weights!r}: give a list of names, or None")
         self._model, self.device = as_model(model), as_device(device)
-        self._operators = declare_operators(operators)
-        session = _native.SessionOptions(
-            precision=_native.choice("precision", precision, ("fp32", "fp16")),
-            tuning=_native.choice("tuning", tuning, ("off", "quick", "full")),
-            operators=self._operators,
-            operator_count=len(operators),
-        )
-        names = [encoded(name) for name in weights or ()]
+        limits = {"max_tensor_bytes": max_tensor_bytes, "max_rank": max_rank}
+        self._runner = Runner(self._model, precision, tuning, operators, **limits)
+        names = _native.strings(weights or ())
         options = _TrainerOptions(
-            output_name=None if output is None else encoded(output),
-            weight_names=c_array(c_char_p, names),
+            output_name=_native.optional(output),
+            weight_names=names,
             weight_count=len(names),
-            session=pointer(session),
+            session=pointer(self._runner.options()),
             loss=_native.choice("loss", loss, ("output", "cross_entropy", "squared_error")),
             optimiser=_native.choice("optimiser", optimiser, ("sgd", "adam")),
             momentum=momentum,
@@ -121,9 +116,7 @@ class Trainer:
         self._handle = _native.create(
             create, free, self.device._handle, self._model.handle, options
         )
-        self._inputs = [Input(*entry) for entry in self._model.input_types.items()]
         self._targets = Input("targets", _INT64 if loss == "cross_entropy" else _FLOAT32)
-        self._lock = threading.Lock()
 
     def step(self, input_feed: Feed, targets: Any = None, *, rate: float) -> float:
         """Takes one step at this learning rate, and gives the loss from before it."""
@@ -134,7 +127,7 @@ class Trainer:
     def weights(self) -> dict[str, Array]:
         """A copy of what training changes: the trained weights, then the running statistics."""
         name_of, tensor_of = lib.pumice_trainer_weight_name, lib.pumice_trainer_weight
-        with self._lock:
+        with self._runner.lock:
             return {
                 _native.text(name_of(self._handle, index)): read(tensor_of(self._handle, index))
                 for index in range(lib.pumice_trainer_weight_count(self._handle))
@@ -142,7 +135,7 @@ class Trainer:
 
     def model(self) -> Model:
         """The model that was given, with a copy of the weights as they are now."""
-        with self._lock:
+        with self._runner.lock:
             handle = _native.create(lib.pumice_trainer_model, lib.pumice_model_free, self._handle)
         model = Model(handle)
         model.parts = [self._model]
@@ -154,11 +147,6 @@ class Trainer:
 
     def _call(self, function: Any, feed: Feed, targets: Any, *arguments: Any) -> None:
         """Calls a function that takes a trainer and a step's inputs first."""
-        check_feed(self._model, feed)
-        held: list[Borrowed] = []
-        with self._lock:
-            tensors = [each.tensor(feed[each.name], held) for each in self._inputs]
-            if targets is not None:
-                tensors.append(self._targets.tensor(targets, held))
-            packed = struct.pack(f"{len(tensors)}P", *tensors)
-            _native.call(function, self._handle, packed, len(tensors), *arguments)
+        last = None if targets is None else (self._targets, targets)
+        with self._runner.lock:
+            self._runner.call(function, self._handle, feed, arguments, last=last)

@@ -67,6 +67,19 @@ def test_results_outlive_later_runs_and_the_session():
     assert first[0].flags.writeable
 
 
+def test_results_keep_their_values_as_sizes_and_destinations_change(session):
+    """Small ones are copied out of a tensor that stays, and large ones take it over."""
+    inputs = [floats(2, 3, width, seed=k) for k, width in enumerate([4, 4, 9, 0, 4, 4000] * 3)]
+    results = []
+    for turn, x in enumerate(inputs):
+        into = {"yz"[turn % 2]: pumice.Tensor(session.device)} if turn % 5 == 0 else None
+        results += session.run(None, {"x": x, "k": turn}, into=into)
+        with pytest.raises(pumice.InvalidArgumentError):
+            session.run(None, {"x": x[0], "k": turn})
+    expected = [y for k, x in enumerate(inputs) for y in (np.sqrt(np.abs(x)), np.array(-k))]
+    assert_close(list(map(np.asarray, results)), expected)
+
+
 class Exported:
     """An array of another library."""
 
@@ -212,6 +225,13 @@ def test_a_bad_argument_is_named(arguments, error, message):
 def test_an_unknown_output_is_named(session):
     with pytest.raises(pumice.InvalidArgumentError, match='no value named "w"'):
         session.run(["w"], FEED)
+
+
+def test_into_takes_tensors_for_outputs(session):
+    with pytest.raises(pumice.InvalidArgumentError, match='"w" in `into` is not among'):
+        session.run(None, FEED, into={"w": pumice.Tensor(session.device)})
+    with pytest.raises(pumice.InvalidArgumentError, match='"y" in `into` needs a Tensor'):
+        session.run(None, FEED, into={"y": floats(2, 3, 4)})
 
 
 def test_a_tensor_cannot_be_input_and_output_or_on_another_device(vulkan):
