@@ -51,7 +51,7 @@ endif()
 
 # src/cpu/CMakeLists.txt compiles src/cpu/isa/ once per instruction set. It is included, not a
 # subdirectory, and adds its sources with target_sources(pumice_objects PRIVATE ...).
-include(src/cpu/CMakeLists.txt OPTIONAL)
+include(src/cpu/CMakeLists.txt)
 
 add_library(pumice_static STATIC $<TARGET_OBJECTS:pumice_objects>)
 add_library(pumice_shared SHARED $<TARGET_OBJECTS:pumice_objects>)

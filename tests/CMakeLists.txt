@@ -18,18 +18,14 @@ endif()
 set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/vulkan/device/device.c DIRECTORY ${PROJECT_SOURCE_DIR}
              APPEND PROPERTY COMPILE_DEFINITIONS PM_WITH_TESTS)
 
-set(test_libraries pumice_testing)
-if(support)
-    add_library(pumice_test_support STATIC ${support})
-    target_link_libraries(pumice_test_support PUBLIC pumice_testing)
-    set(test_libraries pumice_test_support)
-endif()
+add_library(pumice_test_support STATIC ${support})
+target_link_libraries(pumice_test_support PUBLIC pumice_testing)
 
 foreach(source ${tests})
     string(REGEX REPLACE "\\.c$" "" name ${source})
     string(REPLACE "/" "_" name ${name})
     add_executable(${name} ${source})
-    target_link_libraries(${name} PRIVATE ${test_libraries})
+    target_link_libraries(${name} PRIVATE pumice_test_support)
     add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
 
