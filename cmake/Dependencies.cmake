@@ -10,15 +10,15 @@ function(pumice_use target scope library header)
     endif()
     target_include_directories(${target} SYSTEM ${scope} ${${name}_INCLUDE_DIR})
     target_link_libraries(${target} ${scope} ${${name}_LIBRARY})
-    cmake_path(GET ${name}_LIBRARY PARENT_PATH folder)
-    set_property(GLOBAL APPEND PROPERTY pumice_library_folders ${folder})
+    set_property(GLOBAL APPEND PROPERTY pumice_libraries ${${name}_LIBRARY})
 endfunction()
 
 # pumice_keep_dependency_paths(TARGET...): once installed, the targets find the dependencies outside
 # the system's folders where they were. INSTALL_RPATH_USE_LINK_PATH would leave out those in the
 # source tree, as .deps/ is.
 function(pumice_keep_dependency_paths)
-    get_property(folders GLOBAL PROPERTY pumice_library_folders)
+    get_property(folders GLOBAL PROPERTY pumice_libraries)
+    list(TRANSFORM folders REPLACE "/[^/]*$" "")
     list(REMOVE_DUPLICATES folders)
     list(REMOVE_ITEM folders ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES} "")
     set_property(TARGET ${ARGN} APPEND PROPERTY INSTALL_RPATH ${folders})

@@ -6,7 +6,7 @@ find_package(glslang CONFIG REQUIRED)
 list(APPEND pumice_dependencies glslang::glslang glslang::glslang-default-resource-limits)
 get_target_property(glslang_library glslang::glslang LOCATION)
 cmake_path(GET glslang_library PARENT_PATH glslang_folder)
-set_property(GLOBAL APPEND PROPERTY pumice_library_folders ${glslang_folder})
+set_property(GLOBAL APPEND PROPERTY pumice_libraries ${glslang_library})
 get_target_property(glslang_type glslang::glslang TYPE)
 if(glslang_VERSION VERSION_LESS 15) # The SPIR-V generator was a library of its own.
     list(PREPEND pumice_dependencies glslang::SPIRV)
@@ -27,16 +27,13 @@ if(EXISTS ${vulkan_prefix}/lib/libvulkan.so.1 AND NOT vulkan_prefix STREQUAL /us
     file(REAL_PATH ${vulkan_prefix}/lib/libvulkan.so.1 private_vulkan_loader)
 endif()
 
-file(STRINGS ${VULKAN_INCLUDE_DIR}/vulkan/vulkan_core.h extensions
-     REGEX "^#define VK_(KHR_cooperative_matrix|NV_cooperative_matrix2) 1")
+file(STRINGS ${VULKAN_INCLUDE_DIR}/vulkan/vulkan_core.h extension
+     REGEX "^#define VK_KHR_cooperative_matrix 1")
 set(tiers portable)
-if(extensions MATCHES KHR AND glslang_VERSION VERSION_GREATER_EQUAL 13)
+if(extension AND glslang_VERSION VERSION_GREATER_EQUAL 13)
     string(APPEND tiers ", VK_KHR_cooperative_matrix")
 else()
     string(APPEND tiers " only; tensor cores need the newer headers and glslang of conda-forge")
-endif()
-if(extensions MATCHES NV AND glslang_VERSION VERSION_GREATER_EQUAL 16)
-    string(APPEND tiers ", VK_NV_cooperative_matrix2")
 endif()
 message(STATUS "Vulkan matrix tiers with glslang ${glslang_VERSION}: ${tiers}")
 

@@ -14,3 +14,13 @@ install(TARGETS ${programs} LIBRARY DESTINATION pumice RUNTIME DESTINATION pumic
 if(private_vulkan_loader)
     install(PROGRAMS ${private_vulkan_loader} DESTINATION pumice RENAME libvulkan.so)
 endif()
+
+# The backend finds the licences of these, and of what they load.
+if(PUMICE_LIBRARY_LIST)
+    get_property(libraries GLOBAL PROPERTY pumice_libraries)
+    if(glslang_type STREQUAL STATIC_LIBRARY)
+        file(GLOB optimiser ${glslang_folder}/libSPIRV-Tools.a)
+    endif()
+    string(JOIN "\n" lines ${libraries} ${optimiser} ${private_vulkan_loader})
+    file(WRITE ${PUMICE_LIBRARY_LIST} "${lines}")
+endif()

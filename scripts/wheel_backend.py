@@ -2,6 +2,7 @@
 
 Before, it gets the dependencies as `make` does. After, auditwheel copies those that the library and
 the command load into the wheel, under names that cannot clash with another copy in the process.
+Their licences go with them.
 """
 
 import os
@@ -19,6 +20,7 @@ from scikit_build_core.build import (
     get_requires_for_build_wheel,
     prepare_metadata_for_build_wheel,
 )
+from wheel_licences import add_licences
 
 __all__ = [
     "build_sdist",
@@ -35,6 +37,10 @@ def get_dependencies() -> None:
     os.environ["CMAKE_PREFIX_PATH"] = os.pathsep.join(filter(None, prefixes))
 
 
+def run_module(*line: str | Path) -> None:
+    subprocess.run([sys.executable, "-m", *line], check=True)
+
+
 def build_wheel(
     wheel_directory: str,
     config_settings: dict[str, Any] | None = None,
@@ -45,12 +51,17 @@ def build_wheel(
 
     get_dependencies()
     with tempfile.TemporaryDirectory() as folder:
-        bare, whole = (
-            Path(folder, build.build_wheel(folder, config_settings)),
-            Path(folder, "whole"),
-        )
-        repair = [sys.executable, "-m", "auditwheel", "repair", "--wheel-dir"]
-        subprocess.run([*repair, whole, bare], check=True)
+        listing, whole, unpacked = (Path(folder, name) for name in ("linked", "whole", "unpacked"))
+        settings = {**(config_settings or {}), "cmake.define.PUMICE_LIBRARY_LIST": str(listing)}
+        bare = Path(folder, build.build_wheel(folder, settings))
+        run_module("auditwheel", "repair", "--wheel-dir", whole, bare)
+        [wheel] = whole.iterdir()
+
+        run_module("wheel", "unpack", "--dest", unpacked, wheel)
+        wheel.unlink()
+        [tree] = unpacked.iterdir()
+        add_licences(tree, map(Path, listing.read_text("utf-8").splitlines()))
+        run_module("wheel", "pack", "--dest-dir", whole, tree)
         [wheel] = whole.iterdir()
         shutil.copy(wheel, wheel_directory)
         return wheel.name

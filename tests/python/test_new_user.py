@@ -133,6 +133,15 @@ def test_the_package_is_typed_and_needs_only_numpy(home, installed):
     assert list(installed.glob("lib/*/site-packages/pumice/py.typed"))
 
 
+def test_the_package_has_the_licences_of_the_libraries_that_it_holds(installed):
+    [folder] = installed.glob("lib/*/site-packages/pumice-*.dist-info/licenses")
+    packages = " ".join(path.name for path in folder.iterdir())
+    for name in ("glslang", "spirv-tools", "jansson", "png", "jpeg", "exif"):
+        assert name in packages
+    texts = [file.read_bytes() for file in folder.glob("*exif*/**/*") if file.is_file()]
+    assert any(b"GNU LESSER GENERAL PUBLIC LICENSE" in text for text in texts)
+
+
 def test_the_package_loads_only_its_own_libraries_and_the_runtimes(home, installed):
     [package] = installed.glob("lib/*/site-packages/pumice")
     lines = run("ldd", package / "pumice", cwd=home).splitlines()
