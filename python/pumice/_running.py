@@ -26,7 +26,7 @@ _exiting_thread = 0
 
 @atexit.register
 def _end_the_runs_of_daemons() -> None:
-    """They would call into an interpreter that is gone, or into a driver that is."""
+    """Their callbacks would enter an interpreter that is gone."""
     global _exiting_thread
     _exiting_thread = threading.get_ident()
     for reference in _runners.valuerefs():

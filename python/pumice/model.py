@@ -56,7 +56,7 @@ class Model:
         max_nesting: int = 0,
         max_expanded_bytes: int = 0,
     ) -> None:
-        self._limits = {
+        self._limits: dict[str, Any] = {
             "max_nodes": max_nodes,
             "max_nesting": max_nesting,
             "max_expanded_bytes": max_expanded_bytes,
