@@ -23,7 +23,7 @@ def from_conda(library: Path) -> Licences | None:
     for path in prefix.glob("conda-meta/*.json"):
         record = json.loads(path.read_bytes())
         if str(library.relative_to(prefix)) in record["files"]:
-            folder = Path(record["extracted_package_dir"], "info/licenses")
+            folder = Path(record.get("extracted_package_dir", prefix), "info/licenses")
             files = {file.relative_to(folder): file for file in folder.rglob("*") if file.is_file()}
             return f"{record['name']}-{record['version']}", files
     return None
