@@ -19,15 +19,6 @@ typedef struct pm_model_source {
 pumice_status pm_model_load(pm_model *model, const pm_model_source *source,
                             const pumice_load_options *options, pumice_error *err);
 
-static inline pumice_status pm_model_load_memory(pm_model *model, const void *data, size_t bytes,
-                                                 const char *weights_directory,
-                                                 const pumice_allocator *allocator,
-                                                 pumice_error *err)
-{
-    pumice_load_options options = {.allocator = allocator, .weights_directory = weights_directory};
-    return pm_model_load(model, &(pm_model_source){.data = data, .bytes = bytes}, &options, err);
-}
-
 // Decodes a lone ONNX TensorProto, as in a test-data folder. The elements lie in `data` or `arena`,
 // and the name in `arena`. `name` may be NULL.
 pumice_status pm_read_tensor_proto(pm_arena *arena, const void *data, size_t bytes, pm_array *array,

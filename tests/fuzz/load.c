@@ -7,7 +7,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     pm_model model;
     pumice_error err = {0};
-    pumice_status status = pm_model_load_memory(&model, data, size, NULL, &little_heap, &err);
+    pumice_status status = pm_model_load(&model, &(pm_model_source){.data = data, .bytes = size},
+                                         &(pumice_load_options){.allocator = &little_heap}, &err);
     if (status ? !err.message[0] : !model_is_well_formed(&model))
         abort();
     pm_model_release(&model);
