@@ -1,10 +1,11 @@
-"""The binary interface of pumice.h, held against the record in tests/abi.txt.
+"""The binary interface of the stable headers, held against the record in tests/abi.txt.
 
 The interface may grow. To record what is new:  python tests/python/test_abi.py > tests/abi.txt
 """
 
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -12,8 +13,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-HEADERS = sorted((ROOT / "include" / "pumice").glob("*.h"))
-STABLE_HEADERS = [header for header in HEADERS if "UNSTABLE" not in header.read_text("utf-8")]
+INCLUDE = ROOT / "include" / "pumice"
+HEADERS = sorted(INCLUDE.glob("*.h"))
 
 
 def include_options():
@@ -40,10 +41,14 @@ def name_of(field):
     return (re.search(r"\(\*(\w+)\)", field) or re.search(r"(\w+)(\[\d+\])?$", field))[1]
 
 
-def interface():
-    """A line for each function, constant and field. The compiler gives the numbers."""
-    code = code_of(STABLE_HEADERS)
+def interface(folder=INCLUDE):
+    """A line for each function, macro, alias, constant and field. The compiler gives numbers."""
+    headers = [h for h in sorted(folder.glob("*.h")) if "UNSTABLE" not in h.read_text("utf-8")]
+    code = code_of(headers)
     lines = [without_names(function) for function in re.findall(r"PUMICE_API (.*?);", code)]
+    lines += re.findall(r"typedef \w+ \w+(?=;)", code)
+    for header in headers:
+        lines += re.findall(r"^#define \w+(?=\()", header.read_text("utf-8"), flags=re.M)
     facts = [
         (f"{name} =", name)
         for body in re.findall(r"enum \w+ \{(.*?)\}", code)
@@ -61,21 +66,47 @@ def interface():
         elif not struct.endswith("_info"):  # callers make these, and do not say their size
             facts.append((f"{struct}: size", f"sizeof({struct})"))
 
-    includes = "".join(f'#include "{header}"\n' for header in STABLE_HEADERS)
+    includes = "".join(f'#include "{header}"\n' for header in headers)
     prints = "".join(f'printf("{text} %ld\\n", (long)({number}));' for text, number in facts)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as scratch:
         source = f"{includes}#include <stdio.h>\nint main(void) {{ {prints} }}"
-        compiler = ["cc", *include_options(), "-x", "c", "-", "-o", f"{folder}/facts"]
+        compiler = ["cc", *include_options(), "-x", "c", "-", "-o", f"{scratch}/facts"]
         subprocess.run(compiler, input=source, text=True, check=True)
-        return lines + subprocess.check_output(f"{folder}/facts", text=True).splitlines()
+        return lines + subprocess.check_output(f"{scratch}/facts", text=True).splitlines()
+
+
+def recorded():
+    return (ROOT / "tests" / "abi.txt").read_text("utf-8").splitlines()
+
+
+def breaks(now):
+    return [line for line in recorded() if line not in now]
 
 
 def test_nothing_recorded_has_changed():
     now = interface()
-    recorded = (ROOT / "tests" / "abi.txt").read_text("utf-8").splitlines()
-    assert len(recorded) > 100
-    assert [line for line in recorded if line not in now] == []
+    assert breaks(now) == []
     assert [line for line in now if re.search(r"padding at the end [^0]", line)] == []
+    assert set(now) <= set(recorded()), "what is new must be recorded, or nothing holds it"
+
+
+@pytest.mark.parametrize(
+    ("header", "old", "new"),
+    [
+        ("pumice.h", "PUMICE_API void pumice_session_trim(pumice_session *session);", ""),
+        ("pumice.h", "max_host_bytes, max_gpu_bytes;", "max_gpu_bytes, max_host_bytes;"),
+        ("builder.h", "typedef int32_t pumice_value", "typedef int64_t pumice_value"),
+        ("builder.h", "#define PUMICE_APPLY(", "#define PUMICE_CALL("),
+        ("custom.h", "const int64_t *shape, int32_t rank", "const int64_t *shape, size_t rank"),
+        ("frames.h", "PUMICE_WARP_EDGE = 2", "PUMICE_WARP_EDGE = 3"),
+        ("training.h", "    float momentum;", "    double first; float momentum;"),
+        ("vulkan.h", "(*lock_queue)(void *user)", "(*lock_queue)(int queue, void *user)"),
+    ],
+)
+def test_a_break_is_noticed(header, old, new, tmp_path):
+    copy = shutil.copytree(INCLUDE, tmp_path / "pumice")
+    (copy / header).write_text((INCLUDE / header).read_text("utf-8").replace(old, new), "utf-8")
+    assert len(breaks(interface(copy))) > 0
 
 
 def test_the_library_exports_what_the_headers_declare(build):
