@@ -4,6 +4,7 @@ PUMICE_BUILD    the build folder (default: build)
 PUMICE_SHARED   the folder that holds models/ and photos/ (default: ../shared)
 PUMICE_DEVICES  the devices to test, such as "cpu,vulkan:1"; a missing one is then a failure.
                 By default they are cpu and vulkan, and a missing Vulkan driver skips.
+PUMICE_TEST_CLAMP=1  holds every Vulkan device to the limits that Vulkan guarantees
 """
 
 import ctypes
@@ -25,6 +26,11 @@ os.environ.setdefault("PUMICE_LIBRARY", str(BUILD / "libpumice.so"))
 for layers in filter(None, os.environ.get("VK_LAYER_PATH", "").split(os.pathsep)):
     if (runtime := Path(layers, "../../../lib/libstdc++.so.6")).exists():
         ctypes.CDLL(str(runtime))
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("unclamped") and os.environ.get("PUMICE_TEST_CLAMP") == "1":
+        pytest.skip("needs more than the guaranteed limits")
 
 
 @pytest.fixture(scope="session", autouse=True)

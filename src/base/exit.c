@@ -1,6 +1,5 @@
 #include "base/exit.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <time.h>
@@ -12,14 +11,11 @@ enum {
 
 static atomic_size_t watchers, users;
 static atomic_bool exiting;
-static pthread_t exiting_thread; // written before `exiting`
 
 static void wait_for_users(void)
 {
-    if (watchers == 0 || exiting)
+    if (watchers == 0 || atomic_exchange(&exiting, true))
         return;
-    exiting_thread = pthread_self();
-    exiting = true;
     for (int waited = 0; users > 0 && waited < MOST_MILLISECONDS; waited++)
         nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
 }
@@ -52,5 +48,5 @@ void pm_exit_leave(void)
 
 bool pm_is_exiting(void)
 {
-    return exiting && !pthread_equal(exiting_thread, pthread_self());
+    return exiting;
 }

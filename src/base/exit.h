@@ -1,5 +1,6 @@
-// exit() runs the destructors of a loaded library while other threads may be within it. This makes
-// it wait for them, and keeps them out afterwards. As exit() is the process's, so is this state.
+// exit() runs the destructors of a loaded library while other threads may be within it, and before
+// those of the application's globals. This makes it wait for the former, and keeps everyone out
+// afterwards. As exit() is the process's, so is this state.
 #ifndef PUMICE_BASE_EXIT_H
 #define PUMICE_BASE_EXIT_H
 
@@ -15,7 +16,7 @@ void pm_exit_unwatch(void);
 bool pm_exit_enter(void);
 void pm_exit_leave(void);
 
-// Whether another thread is ending the process. Long work should then stop, as the wait is limited.
+// Whether the destructors are about to run. Long work should then stop, as the wait is limited.
 bool pm_is_exiting(void);
 
 #endif

@@ -8,6 +8,12 @@ long number_from_environment(const char *name, long otherwise)
     return text && text[0] ? strtol(text, NULL, 10) : otherwise;
 }
 
+void skip_if_clamped(void)
+{
+    if (number_from_environment("PUMICE_TEST_CLAMP", 0) == 1)
+        skip();
+}
+
 pm_vk_options under_test(pm_vk_options options)
 {
     options.index = (int)number_from_environment("PUMICE_TEST_DEVICE", PM_VK_BEST);

@@ -9,6 +9,9 @@
 // The number in this environment variable, or `otherwise`.
 long number_from_environment(const char *name, long otherwise);
 
+// Skips a test of what a device does with its own limits, if PUMICE_TEST_CLAMP=1 takes them away.
+void skip_if_clamped(void);
+
 // `options` with the device under test, poisoned memory, and validation unless
 // PUMICE_TEST_VALIDATE=0.
 pm_vk_options under_test(pm_vk_options options);

@@ -73,6 +73,7 @@ static pm_function intercept(const char *name, pm_function function)
 
 static void graphs_agree_without_it(void **state)
 {
+    skip_if_clamped();
     hidden = *state;
     pm_backend *backend = open_under_test((pm_vk_options){.testing.intercept = intercept});
     assert_false(((const char *)&((pm_vk_device *)backend)->caps)[hidden->followed]);

@@ -58,6 +58,7 @@ static pm_backend_counters counters(void)
 static void a_run_is_one_submission_recorded_once_and_allocates_nothing(void **state)
 {
     (void)state;
+    skip_if_clamped();
     open_fixture((pm_vk_testing){0}, false);
     trial t;
     compiled_trial c;
@@ -95,6 +96,7 @@ static long copies_of(trial *t, pm_value output)
 static void ports_are_copied_only_where_the_bus_would_be_crossed_often(void **state)
 {
     (void)state;
+    skip_if_clamped();
     open_fixture((pm_vk_testing){0}, true);
     trial t;
     trial_begin(&t, 0);

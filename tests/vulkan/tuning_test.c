@@ -308,6 +308,7 @@ static void a_cache_that_cannot_be_written_stops_nothing(void **state)
 
 static void another_device_keeps_its_own_records(void **state)
 {
+    skip_if_clamped();
     scratch_path folder = scratch_folder_path(state, "cache");
     plant_result(folder.text, true);
     start_in(folder.text, PUMICE_TUNING_OFF);

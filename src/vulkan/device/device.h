@@ -59,7 +59,7 @@ pumice_status pm_vk_device_create(const pm_vk_options *options, pm_vk_device **o
 // After everything that was made from it.
 void pm_vk_device_free(pm_vk_device *device);
 
-// Fails once the device has been lost, or another thread is ending the process.
+// Fails once the device has been lost, or the process is exiting.
 pumice_status pm_vk_check_alive(pm_vk_device *device, pumice_error *err);
 pumice_status pm_vk_exiting(pumice_error *err); // the second failure
 

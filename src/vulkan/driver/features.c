@@ -76,7 +76,7 @@ static pumice_status query_properties(query *q, pm_arena *arena, pumice_error *e
     CHAIN(q->core, q->maintenance3, MAINTENANCE_3_PROPERTIES);
     if (q->version >= VK_API_VERSION_1_2 || offers(q, VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME))
         CHAIN(q->core, q->driver, DRIVER_PROPERTIES);
-    if (q->version >= VK_API_VERSION_1_2)
+    if (q->version >= VK_API_VERSION_1_2 || offers(q, VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME))
         CHAIN(q->core, q->float_controls, FLOAT_CONTROLS_PROPERTIES);
     if (q->version >= VK_API_VERSION_1_3)
         CHAIN(q->core, q->maintenance4, MAINTENANCE_4_PROPERTIES);
@@ -175,7 +175,9 @@ static void choose_features(pm_vk_features *f, const query *q)
     f->matrix.cooperativeMatrixRobustBufferAccess = VK_FALSE;
 #endif
 
-    f->caps.keeps_nans = q->float_controls.shaderSignedZeroInfNanPreserveFloat32;
+    f->caps.keeps_nans = q->float_controls.shaderSignedZeroInfNanPreserveFloat32 &&
+                         (q->version >= VK_API_VERSION_1_2 ||
+                          enable(f, q, VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME));
     f->caps.half_storage = f->storage16.storageBuffer16BitAccess;
     f->caps.half_arithmetic = f->float16.shaderFloat16;
 }
@@ -211,8 +213,9 @@ static void choose_subgroups(pm_vk_features *f, const query *q)
 // 0 for a shape of no use. Otherwise 16x16x16 is best, and then the largest.
 static uint32_t rate_shape(const VkCooperativeMatrixPropertiesKHR *shape)
 {
+    // Shaders move the rows of a matrix eight halves at a time.
     if (shape->scope != VK_SCOPE_SUBGROUP_KHR || shape->saturatingAccumulation ||
-        shape->AType != VK_COMPONENT_TYPE_FLOAT16_KHR ||
+        shape->NSize % 8 || shape->KSize % 8 || shape->AType != VK_COMPONENT_TYPE_FLOAT16_KHR ||
         shape->BType != VK_COMPONENT_TYPE_FLOAT16_KHR ||
         shape->CType != VK_COMPONENT_TYPE_FLOAT32_KHR ||
         shape->ResultType != VK_COMPONENT_TYPE_FLOAT32_KHR)
