@@ -14,6 +14,7 @@ uint within(uint index, uint size, uint block) { return size % block == 0 ? inde
 // A compiler may assume that floats are finite, but not that of their bits.
 uint magnitude_bits(float x) { return floatBitsToUint(x) & 0x7fffffffu; }
 bool is_nan(float x) { return magnitude_bits(x) > 0x7f800000u; }
+bool neither_nan(float a, float b) { return max(magnitude_bits(a), magnitude_bits(b)) <= 0x7f800000u; }
 bool is_finite(float x) { return magnitude_bits(x) < 0x7f800000u; }
 
 float with_sign(float magnitude, float from)

@@ -94,6 +94,17 @@ static const char *const formulas[PM_OP_COUNT][KIND_COUNT] = {
     [PM_OP_REPLACE] = {"$1"},
 };
 
+// For floats, where the device cannot be asked to keep NaNs. Its compiler may then invert a
+// comparison, or turn one that selects into a minimum, so only the bits can tell.
+static const char *const wary_formulas[PM_OP_COUNT] = {
+    [PM_OP_LOG] = "unless_nan(log_of($0), $0)",
+    [PM_OP_MIN] = "unless_nan(min_of($0, $1), $1)",
+    [PM_OP_MAX] = "unless_nan(max_of($0, $1), $1)",
+    [PM_OP_EQUAL] = "neither_nan($0, $1) && $0 == $1",
+    [PM_OP_LESS] = "neither_nan($0, $1) && $0 < $1",
+    [PM_OP_LESS_EQUAL] = "neither_nan($0, $1) && $0 <= $1",
+};
+
 // By the result's kind, then the operand's.
 static const char *const casts[KIND_COUNT][KIND_COUNT] = {
     [FLOAT] = {"$0", "float($0)", [WIDE] = "signed_to_float($0)", "unsigned_to_float($0)"},
@@ -151,6 +162,8 @@ const char *pm_formula(pm_writer *w, pm_op op, pumice_type operand, pumice_type 
     const char *value;
     if (op == PM_OP_CAST && from == FLOAT && to == UINT && bits < 32)
         value = pm_say(w, "uint(to_int(%s))", args[0]);
+    else if (from == FLOAT && wary_formulas[op] && !w->context->caps->keeps_nans)
+        value = fill_in(w, &wary_formulas[op], FLOAT, args);
     else
         value = fill_in(w,
                         op == PM_OP_CAST      ? casts[to]

@@ -41,7 +41,7 @@ static pm_key hash_kernel(const pm_vk_context *context, const pm_kernel *kernel)
     int64_t whole[16 + 2 * PM_MAX_LOOPS] = {
         TUNING_VERSION, context->specialise, caps->matrix_m,  caps->matrix_quads, caps->max_threads,
         kernel->kind,   kernel->result,      kernel->combine, kernel->descending, kernel->kept,
-        kernel->narrow, kernel->twins,       kernel->atomic};
+        kernel->narrow, kernel->twins,       kernel->atomic,  !caps->keeps_nans};
     for (int l = 0; l < kernel->loop_count; l++) {
         whole[16 + 2 * l] = kernel->loops[l].size;
         whole[17 + 2 * l] = kernel->loops[l].role;

@@ -74,6 +74,7 @@ typedef struct pm_vk_shader {
     uint32_t groups[3];
     bool full_subgroups; // the pipeline must have full subgroups of caps->subgroup_size
     bool matrices;       // needs SPIR-V 1.6; the others need no more than subgroups do
+    bool divisible;      // as its context was: it has the push constant
     // Binding k of set 0. When there are parameters, a uniform buffer holding them follows these.
     int binding_count;
     pm_vk_binding bindings[PM_VK_MAX_BINDINGS];

@@ -56,7 +56,7 @@ static const char *map_formula(pm_writer *w, const pm_hook *hook, int s)
         return pm_say(w, "divide_exactly(%s, %s)", args[0], args[1]);
     // Against a number, one comparison keeps a NaN. This is every ReLU.
     if (pm_type_is_float(step->type) && (step->op == PM_OP_MIN || step->op == PM_OP_MAX) &&
-        is_number(last))
+        is_number(last) && w->context->caps->keeps_nans)
         return pm_say(w, "%s %c %s ? %s : %s", args[0], step->op == PM_OP_MAX ? '<' : '>', args[1],
                       args[1], args[0]);
     return pm_formula(w, step->op, last->type, step->type, args);

@@ -41,7 +41,7 @@ void pm_turn_to(pm_writer *w, const pm_kernel *kernel, uint32_t padded_loops)
 pm_writer pm_writer_make(pm_arena *arena, const pm_vk_context *context, const pm_kernel *kernel,
                          pm_vk_shader *shader)
 {
-    *shader = (pm_vk_shader){0};
+    *shader = (pm_vk_shader){.divisible = context->divisible};
     return (pm_writer){.arena = arena,
                        .context = context,
                        .kernel = kernel,
