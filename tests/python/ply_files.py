@@ -25,17 +25,17 @@ def splat_columns(higher=9):
     ]
 
 
-def ply(table, columns, encoding="binary_little_endian", kind="float", faces=0):
+def ply(table, columns, encoding="binary_little_endian", newline="\n", kind="float", faces=0):
     lines = ["ply", f"format {encoding} 1.0", "comment a test", f"element vertex {len(table)}"]
     lines += [f"property {kind} {name}" for name in columns]
     lines += [f"element face {faces}", "property list uchar uchar vertex_indices", "end_header", ""]
     table = table.astype(ENCODINGS[encoding] + TYPES[kind])
     if encoding == "ascii":
         rows = [*table, *[[3, 0, 1, 2]] * faces]
-        body = "".join(" ".join(map(str, row)) + "\n" for row in rows).encode()
+        body = "".join(" ".join(map(str, row)) + newline for row in rows).encode()
     else:
         body = table.tobytes() + b"\3\0\1\2" * faces
-    return "\n".join(lines).encode() + body
+    return newline.join(lines).encode() + body
 
 
 def samples():
@@ -44,8 +44,8 @@ def samples():
         for count, higher in [(3, 0), (1, 9), (2, 45)]:
             columns = splat_columns(higher)
             table = np.arange(count * len(columns)).reshape(count, -1) / 4
-            yield ply(table, columns, encoding, kind)
-        yield ply(np.eye(3), "xyz", encoding, kind, faces=1)
+            yield ply(table, columns, encoding, kind=kind)
+        yield ply(np.eye(3), "xyz", encoding, kind=kind, faces=1)
 
 
 def damage(file, dice):

@@ -5,6 +5,7 @@ import pumice
 import pytest
 import render_formulas as formulas
 from harness import assert_close, floats
+from ply_files import ply, splat_columns
 from pumice.splats import read_ply
 from render_formulas import assert_slopes, run
 
@@ -112,29 +113,14 @@ def test_bad_inputs_are_named():
         )
 
 
-COLUMNS = ["x", "y", "z", "nx", "ny", "nz", "opacity"] + [
-    f"{name}_{k}"
-    for name, count in [("f_dc", 3), ("f_rest", 9), ("scale", 3), ("rot", 4)]
-    for k in range(count)
-]
-
-
-def ply(table, encoding="binary_little_endian", newline="\n"):
-    lines = ["ply", f"format {encoding} 1.0", "comment a test", f"element vertex {len(table)}"]
-    lines += [f"property float {name}" for name in COLUMNS]
-    lines += ["element face 0", "property list uchar int vertex_indices", "end_header", ""]
-    if encoding == "ascii":
-        body = "".join(" ".join(map(str, row)) + newline for row in table).encode()
-    else:
-        body = table.astype("<f4" if "little" in encoding else ">f4").tobytes()
-    return newline.join(lines).encode() + body
+COLUMNS = splat_columns()
 
 
 @pytest.mark.parametrize("count", [0, 1, 5])
 @pytest.mark.parametrize("form", [(), ("binary_big_endian",), ("ascii", "\r\n")])
 def test_a_ply_file_is_read(tmp_path, form, count):
     table = floats(count, len(COLUMNS))
-    (path := tmp_path / "scene.ply").write_bytes(ply(table, *form))
+    (path := tmp_path / "scene.ply").write_bytes(ply(table, COLUMNS, *form))
     harmonics = table[:, [[7, 8, 9], [10, 13, 16], [11, 14, 17], [12, 15, 18]]]
     opacities = (1 + np.tanh(table[:, 6] / 2)) / 2
     assert_close(
@@ -156,6 +142,8 @@ def test_a_ply_file_is_read(tmp_path, form, count):
     ],
 )
 def test_a_bad_ply_file_is_explained(tmp_path, old, new, message):
-    (path := tmp_path / "scene.ply").write_bytes(ply(floats(2, len(COLUMNS))).replace(old, new))
+    (path := tmp_path / "scene.ply").write_bytes(
+        ply(floats(2, len(COLUMNS)), COLUMNS).replace(old, new)
+    )
     with pytest.raises(pumice.InvalidArgumentError, match=message):
         read_ply(path)
