@@ -177,6 +177,17 @@ static void each_reduction_scan_and_sort_agrees_with_the_reference(void **state)
     }
 }
 
+static void coordinates_come_in_both_widths(void **state)
+{
+    (void)state;
+    for (int i = 0; i < 4; i++) {
+        trial t;
+        trial_begin(&t, (uint64_t)i);
+        pm_value x = random_input(&t, i < 2 ? PUMICE_INT32 : PUMICE_INT64, PM_SHAPE(70, 90));
+        trial_check(&t, pm_add(t.b, x, pm_index(t.b, x->type, &x->shape, i % 2)));
+    }
+}
+
 // The updates and the indices are one run of steps, but the store needs both.
 static void a_scatter_may_take_its_indices_from_its_updates(void **state)
 {
@@ -199,6 +210,7 @@ int main(void)
         cmocka_unit_test(functions_are_accurate_everywhere),
         cmocka_unit_test(saturating_functions_reach_their_limits_exactly),
         cmocka_unit_test(each_reduction_scan_and_sort_agrees_with_the_reference),
+        cmocka_unit_test(coordinates_come_in_both_widths),
         cmocka_unit_test(a_scatter_may_take_its_indices_from_its_updates),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

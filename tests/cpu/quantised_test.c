@@ -1,5 +1,5 @@
-// Integer products and windows, and the rewriting of quantised graphs that leads to them. Every
-// scale is a power of two, so the reference's floats are exact and the results must equal them.
+// Integer products and windows, and the rewriting of quantised graphs that leads to them. Their
+// scales are powers of two, so the reference's floats are exact and the results must equal them.
 #include "base/integers.h"
 #include "cpu/trial.h"
 #include "support/faulty_heap.h"
@@ -281,6 +281,61 @@ static void sums_of_extreme_bytes_do_not_saturate(void **state)
     }
 }
 
+// Pairs of int16 serve only where every value of the operand provably fits them.
+static void operands_beyond_16_bits_stay_wide(void **state)
+{
+    (void)state;
+    static const struct {
+        pm_op op;
+        int number;
+        const char *variant;
+    } cases[] = {
+        {PM_OP_ADD, INT16_MAX - 255, "integer product"},
+        {PM_OP_ADD, INT16_MAX - 254, "blocks"},
+        {PM_OP_SUB, INT16_MAX, "integer product"},
+        {PM_OP_SUB, INT16_MAX + 2, "blocks"},
+        {PM_OP_MUL, 200, "blocks"},
+    };
+    for (size_t i = 0; i < PM_COUNT(cases); i++) {
+        trial t;
+        trial_begin(&t, i);
+        const pm_shape shape = {2, {200, 96}}; // too many to be widened in advance
+        const void *codes = random_codes(&t, PUMICE_UINT8, &shape, 0, 0, 1);
+        pm_value w = pm_cast(t.b, pm_weights(t.b, &(pm_array){PUMICE_UINT8, shape, codes}), i32);
+        w = pm_with(t.b, cases[i].op, w, cases[i].number);
+        pm_value x = pm_cast(t.b, random_input(&t, PUMICE_UINT8, PM_SHAPE(9, 200)), i32);
+        trial_check(&t, pm_matmul(t.b, x, w));
+        assert_contains(t.variants, cases[i].variant);
+    }
+}
+
+// Weights stay as codes only if those have 8 bits at most, and one scale along the depth.
+static void only_narrow_codes_of_one_scale_stay_coded(void **state)
+{
+    (void)state;
+    static const struct {
+        pumice_type codes, floats;
+        bool scaled_by_depth, coded;
+    } cases[] = {
+        {PUMICE_INT8, PUMICE_FLOAT32, false, true},
+        {PUMICE_INT8, PUMICE_FLOAT16, false, true},
+        {PUMICE_INT8, PUMICE_FLOAT32, true, false},
+        {PUMICE_INT16, PUMICE_FLOAT32, false, false},
+    };
+    for (size_t i = 0; i < PM_COUNT(cases); i++) {
+        trial t;
+        trial_begin(&t, i);
+        const pm_shape shape = {2, {200, 96}};
+        const void *codes = random_codes(&t, cases[i].codes, &shape, 0, 1000, 50);
+        pm_value w = pm_weights(t.b, &(pm_array){cases[i].codes, shape, codes});
+        pm_value scales = random_weights(
+            &t, cases[i].floats, cases[i].scaled_by_depth ? PM_SHAPE(200, 1) : PM_SHAPE(96));
+        w = pm_cast(t.b, pm_mul(t.b, pm_cast(t.b, w, cases[i].floats), scales), f32);
+        trial_check(&t, pm_matmul(t.b, random_input(&t, f32, PM_SHAPE(5, 200)), w));
+        assert_int_equal(strstr(t.variants, "coded product") != NULL, cases[i].coded);
+    }
+}
+
 static void any_allocation_may_fail(void **state)
 {
     (void)state;
@@ -299,6 +354,8 @@ int main(void)
         cmocka_unit_test(integer_convolutions_are_exact),
         cmocka_unit_test(quantised_networks_become_integers),
         cmocka_unit_test(sums_of_extreme_bytes_do_not_saturate),
+        cmocka_unit_test(operands_beyond_16_bits_stay_wide),
+        cmocka_unit_test(only_narrow_codes_of_one_scale_stay_coded),
         cmocka_unit_test(any_allocation_may_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
