@@ -125,6 +125,30 @@ def test_convolutions_in_three_dimensions(operator, tmp_path):
     compare_with_source(source, {"x": floats(2, 4, 5, 5, 6)}, tmp_path)
 
 
+OPERATORS = {
+    "leaky": "y = LeakyRelu <alpha = 0.3> (x)",
+    "lrn": "y = LRN <size = 3, alpha = 0.5, beta = 0.6, bias = 2.0> (x)",
+    "global pools": "a = GlobalMaxPool(x) b = GlobalAveragePool(x) y = Sub(a, b)",
+    "padded average in 3-D": """v = Unsqueeze(x, one)
+        y = AveragePool <kernel_shape = [2, 2, 3], pads = [1, 1, 1, 1, 1, 1]> (v)""",
+    "slice": "y = Slice(x, one, three, three)",
+    "part of a shape": """s = Shape <start = 1, end = 3> (x)
+        y = ConstantOfShape <value = float[1] {2.5}> (s)""",
+    "nonzero": "r = Relu(x) n = NonZero(r) y = Cast <to = 1> (n)",
+    "grid": 'y = GridSample <padding_mode = "border", align_corners = 1> (x, grid)',
+    "regions": """y = RoiAlign <output_height = 2, output_width = 3, sampling_ratio = 2>
+        (x, boxes, one)""",
+}
+
+
+@pytest.mark.parametrize("name", OPERATORS)
+def test_converted_operators(name, tmp_path):
+    text = f"g (float[2, 4, 6, 5] x) => (float[] y) {{ {OPERATORS[name]} }}"
+    constants = {"grid": floats(2, 3, 3, 2), "boxes": np.float32([[0.5, 1, 4, 4.5]])}
+    source = model(text, 17, one=[1], three=[3], **constants)
+    compare_with_source(source, {"x": floats(2, 4, 6, 5)}, tmp_path)
+
+
 def test_dequantising_unsigned_bytes(tmp_path):
     text = "g (uint8[4] x) => (float[] y) { y = DequantizeLinear(x, step, zero) }"
     source = model(text, 17, step=np.float32(2), zero=np.uint8(100))

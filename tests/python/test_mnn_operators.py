@@ -99,6 +99,11 @@ NETS = {
         "DeconvolutionDepthwise",
         convolution(floats(6, 4, 3), group=6, strideX=2, strideY=2, padMode=SAME),
     ),
+    "transposed, to a size": packed(
+        "Deconvolution",
+        convolution(floats(6, 4, 3, 3), None, 4, strideX=2, padMode=SAME, hasOutputShape=1),
+        [2, 7, 17, 4],
+    ),
     "int8, integer biases": quantised(
         {"padX": 1, "relu": 1},
         {"weight": LEVELS, "bias": [90, -700, 3, 0], "scale": [0.0113, 0.0217, 0.0071, 0.1003]},
@@ -111,6 +116,7 @@ NETS = {
     "average with listed pads": pool(type=1, pads=[1, 1, 1, 1], padX=1, padY=1, ceilModel=0),
     "average, same": pool(type=1, padType=SAME),
     "average, valid": pool(type=1, padType=VALID),
+    "global pool": pool(type=1, isGlobal=1),
     "pool in 3-D": packed(
         "Pooling3D",
         table("Pool3D", strides=[1, 2, 2], kernels=[2, 2, 3], pads=[0, 0, 0], type=1),
@@ -182,6 +188,7 @@ NETS = {
     "expand": single("ExpandDims", [IMAGE, -2], table("ExpandDims")),
     "reverse": single("Reverse", [IMAGE, 1]),
     "broadcast at the front": single("BroadcastTo", [floats(3), [3, 2]], table("Axis", axis=1)),
+    "gather along an axis": single("GatherV2", [IMAGE, [4, 0]], table("Axis", axis=2)),
     "gather outside": single("GatherV2", [floats(3, 2), np.array([2, -1, 5, 0], np.int32)]),
     "scatter adds": single(
         "ScatterNd", [np.array([[1], [3], [1]]), floats(3, 2), [4, 2]], table("BinaryOp", opType=0)
@@ -252,6 +259,10 @@ WORKED = {
         strided([0, 0, 1], [0, 0, 5], [1, 1, 2], newAxisMask=1, ellipsisMask=2),
         IMAGE[None, ..., 1:5:2],
     ),
+    "gelu by tanh": (
+        unary(32, IMAGE),
+        IMAGE / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (IMAGE + 0.044715 * IMAGE**3))),
+    ),
     "flatten inner axes": (
         single("Flatten", [IMAGE], table("Flatten", axis=1, endAxis=2)),
         IMAGE.reshape(2, 42, 9),
@@ -269,3 +280,19 @@ def test_follows_the_formula(name, device):
     net, expected = WORKED[name]
     got = pumice.InferenceSession(net.file, device=device).run(None, net.feed)
     assert_close(got, [expected.astype(np.float32)])
+
+
+REFUSED = {
+    "its type": single("Eltwise", [IMAGE, IMAGE], table("Eltwise", type=4)),
+    "coefficients": single("Eltwise", [IMAGE, IMAGE], table("Eltwise", type=1, coeff=[1, -1])),
+    "the function 99": unary(99, IMAGE),
+    "Caffe's form": packed("ArgMax", table("ArgMax", topK=2, axis=1)),
+    "layout 3": single("ConvertTensor", [IMAGE], table("TensorConvertInfo", dest=3)),
+    "zero points": quantised({}, {"weight": LEVELS, "bias": [0] * 4, "scale": [1] * 4}, zero=5),
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_a_setting_that_is_not_supported_is_named(cause):
+    with pytest.raises(pumice.UnsupportedError, match=f"{cause}.* supported"):
+        pumice.InferenceSession(REFUSED[cause].file, device="cpu")
