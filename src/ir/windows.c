@@ -101,15 +101,9 @@ static void add_axis(pm_builder *b, products *p, int64_t size, movement data, mo
 static pm_value sum_products(pm_builder *b, const products *p, pm_value x, pm_value weights,
                              const pm_shape *result)
 {
-    // Narrow integers are widened here, before the views repeat them.
-    pumice_type type = x->type;
-    if (type == weights->type && !pm_type_is_float(type) && pumice_type_bits(type) < 32) {
-        x = pm_cast(b, x, PUMICE_INT32);
-        weights = pm_cast(b, weights, PUMICE_INT32);
-    }
     pm_value data = pm_apply_view(b, x, &p->shape, &p->data);
     pm_value taps = pm_apply_view(b, weights, &p->shape, &p->weights);
-    return pm_cast(b, pm_reshape(b, pm_contract(b, data, taps, p->summed), result), type);
+    return pm_reshape(b, pm_contract(b, data, taps, p->summed), result);
 }
 
 // The products are [N, group, Co / groups, output..., kernel..., Ci / groups].

@@ -174,11 +174,6 @@ static bool expand_reduction(pm_work *work, pm_value value, const pm_request *re
 {
     pm_draft *draft = request->draft;
     const pm_shape *source = &value->sources[0]->shape;
-    if (pm_reduced_count(value) == 1)
-        return value->kind == PM_REDUCE ? pm_forward(work, value->sources[0], request)
-                                        : apply(work, request, PM_STEP_MAP, PM_OP_MUL,
-                                                value->sources, 2, request->place);
-
     pm_place place = {.at = request->row};
     if (!place.at) {
         place.at = copy_linears(work, draft, request->place.at, source->rank);

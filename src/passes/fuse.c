@@ -166,8 +166,6 @@ static bool should_fuse(const pm_work *work, pm_value value, const pm_request *r
         return should_fuse_map(work, value, request);
     case PM_REDUCE:
     case PM_CONTRACT:
-        if (pm_reduced_count(value) == 1)
-            return should_fuse_map(work, value, request);
         return !work->facts[value->id].requests->next && can_anchor(work, value, request);
     default:
         return false;
@@ -177,9 +175,9 @@ static bool should_fuse(const pm_work *work, pm_value value, const pm_request *r
 static bool try_join_row(pm_work *work, pm_value value)
 {
     pm_request *request = work->facts[value->id].requests;
-    if (value->kind != PM_REDUCE || pm_reduced_count(value) == 1 || !request || request->next ||
-        request->place.guard || request->draft->kernel.kind > PM_KERNEL_ROWS ||
-        !has_room(work, value, request) || moves_with_inner_loops(value, request))
+    if (value->kind != PM_REDUCE || !request || request->next || request->place.guard ||
+        request->draft->kernel.kind > PM_KERNEL_ROWS || !has_room(work, value, request) ||
+        moves_with_inner_loops(value, request))
         return true;
     return pm_join_row(work, value, request);
 }

@@ -23,7 +23,7 @@ typedef struct pm_target {
     int vector_length; // rows of temporaries and packed constants are padded to a multiple of this
     int max_buffers;   // in one kernel, the store's included
     // The most elements that one row of a reduction should have; longer ones are done in two
-    // kernels. 0: no limit.
+    // kernels. At least 16, or 0 for no limit.
     int64_t max_row;
     // The longest row of scores that attention may have to be one kernel; see pm_kernel's feeder.
     int64_t max_joined_row;

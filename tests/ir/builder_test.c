@@ -132,6 +132,17 @@ static void no_value_is_computed_from_an_empty_one(void **state)
     assert_true(number.f == 7);
 }
 
+static void scattered_truths_add_up_to_true(void **state)
+{
+    pm_builder *b = *state;
+    pm_value base = pm_constant(b, PUMICE_BOOL, PM_SHAPE(3), (const bool[]){true, false, false});
+    pm_value updates = pm_full(b, PUMICE_BOOL, PM_SHAPE(3), 1);
+    pm_value places = pm_int64_vector(b, (const int64_t[]){0, 2, 2}, 3);
+    pm_value sums =
+        pm_scatter(b, PM_OP_ADD, base, updates, &places, 1, &(pm_indexing){{PM_BY_INDEX(0)}});
+    assert_memory_equal(pm_read(b, sums).data, ((const uint8_t[]){1, 0, 1}), 3);
+}
+
 static void the_first_failure_is_kept(void **state)
 {
     pm_builder *b = *state;
@@ -221,6 +232,7 @@ int main(void)
         WITH_BUILDER(small_powers_are_products_and_division_stays),
         WITH_BUILDER(a_float16_literal_keeps_single_precision),
         WITH_BUILDER(no_value_is_computed_from_an_empty_one),
+        WITH_BUILDER(scattered_truths_add_up_to_true),
         WITH_BUILDER(the_first_failure_is_kept),
         WITH_BUILDER(a_shape_just_past_the_limit_is_refused),
         WITH_BUILDER(a_view_far_outside_a_large_tensor_is_refused),

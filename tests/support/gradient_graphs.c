@@ -112,6 +112,14 @@ static pm_value pooling(trial *t, pumice_type type)
     return pm_reduce_windows(t->b, op, random_input(t, type, &shape), &window);
 }
 
+// Its readers take more loops than a value has axes, so it is inverted in pieces.
+static pm_value many_axes(trial *t, pumice_type type)
+{
+    pm_window window = {4, {3, 3, 3, 3}, {2, 2, 2, 2}, {1, 1, 1, 1}, .output = {2, 2, 2, 2}};
+    pm_value x = random_input(t, type, PM_SHAPE(2, 2, 5, 5, 5, 5));
+    return pm_reduce_windows(t->b, PM_OP_ADD, x, &window);
+}
+
 // Some of its elements are exactly zero.
 static pm_value input_with_zeros(trial *t, pumice_type type, const pm_shape *shape)
 {
@@ -256,6 +264,7 @@ static const struct {
     {"products", products, 800, 3},
     {"convolution", convolution, 100, 4},
     {"pooling", pooling, 60, 2},
+    {"many_axes", many_axes, 1, 0},
     {"reductions", reductions, 60, 4},
     {"scans", scans, 30, 2},
     {"maps", maps, 69, 23},
