@@ -101,3 +101,21 @@ def test_a_clamp_in_an_epilogue_keeps_a_nan(device):
     x[2] = np.nan
     (y,) = pumice.InferenceSession(data, device=device).run(None, {"x": x})
     np.testing.assert_array_equal(y, np.clip(x, 0, 1))
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_quantised_weights_with_a_zero_point_for_each_row_or_column(device, axis):
+    """Only scales that stay the same along the depth can be taken out of an integer sum."""
+    random = np.random.default_rng(0)
+    data = model(
+        f"""g (uint8[5, 12] x) => (y) {{
+            left = DequantizeLinear(x, scale, zero)
+            right = DequantizeLinear<axis = {axis}>(w, scales, zeros)
+            y = MatMul(left, right) }}""",
+        scale=np.float32(0.1),
+        zero=np.uint8(100),
+        w=random.integers(-128, 128, (12, 12), np.int8),
+        scales=np.abs(floats(12)),
+        zeros=random.integers(-128, 128, 12, np.int8),
+    )
+    agree(data, device, {"x": random.integers(0, 256, (5, 12), np.uint8)})
