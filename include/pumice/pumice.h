@@ -329,6 +329,9 @@ typedef struct pumice_session_options {
     /** For a `cancelled` that is slow to call: a run lets at least this long pass before each
      *  question, so a shorter one asks none. Default: no wait. */
     uint64_t cancel_interval_ns;
+    /** The most arithmetic in one plan: that of a run, or of one iteration of a loop that repeats.
+     *  It bounds the wait for the next question to `cancelled`. Default: no limit. */
+    uint64_t max_operations;
 } pumice_session_options;
 
 #define PUMICE_SESSION_OPTIONS(...)                         \

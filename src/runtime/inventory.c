@@ -118,6 +118,7 @@ pumice_status pm_take_inventory(pm_arena *arena, const pm_model *model,
         // A walk also counts the loops that it writes out, so a lower limit is for the file alone.
         .max_nodes = model->max_nodes > PM_MAX_NODES ? model->max_nodes : PM_MAX_NODES,
         .max_tensor_bytes = options->max_tensor_bytes ? options->max_tensor_bytes : UINT64_MAX,
+        .max_operations = options->max_operations,
         .max_rank = options->max_rank ? (int)options->max_rank : PM_MAX_RANK,
     };
     visitor v = {arena, inventory, .seen = pm_table_in_arena(arena),

@@ -20,6 +20,7 @@ typedef struct pm_inventory {
     // What a walk must keep within.
     size_t max_nodes;
     uint64_t max_tensor_bytes;
+    uint64_t max_operations; // 0 for no limit
     int max_rank;
 } pm_inventory;
 

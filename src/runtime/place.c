@@ -22,10 +22,8 @@ static bool is_worth_a_gpu(const pumice_session *session, const pm_piece *piece)
     double operations = 0;
     for (size_t i = 0; i < piece->graph.values.count; i++) {
         pm_value value = piece->graph.values.items[i];
-        if (value->constant || value->kind == PM_VIEW || value->kind == PM_RESHAPE)
-            continue;
-        bool reduces = value->kind == PM_CONTRACT || value->kind == PM_REDUCE;
-        operations += (double)pm_count(reduces ? value->sources[0] : value);
+        if (!value->constant)
+            operations += (double)pm_elements_visited(value);
     }
     return operations >= worthwhile_operations ||
            session->inventory.weight_bytes >= worthwhile_weight_bytes;

@@ -110,6 +110,8 @@ static pumice_status want(tracer *t, pm_wanted wanted)
 // Makes the value the next operand of the segment's ending.
 static pumice_status give_tensor(tracer *t, pm_value value, bool on_host)
 {
+    pm_count_storing(&t->walk.work, &t->walk.builder, value);
+    PM_TRY(t->walk.builder.status);
     if (value->constant && pm_count(value) <= SMALL_CONSTANT) {
         pm_array array = {0};
         if (t->segment)
@@ -456,7 +458,8 @@ static pumice_status trace(tracer *t)
     pm_arena arena = pm_arena_make(&session->device->allocator);
     t->walk = (pm_walk){.builder = pm_builder_make(&arena, t->call->run->err),
                         .inventory = &session->inventory,
-                        .iterate = iterate};
+                        .iterate = iterate,
+                        .work.limit = session->inventory.max_operations};
     t->ledger.builder = &t->walk.builder;
     t->walk.builder.hooks = (pm_builder_hooks){t, read_value, call_host, call_number};
     pumice_status status = t->call->routine->output_ids ? trace_main(t) : trace_iteration(t);

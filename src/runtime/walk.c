@@ -206,6 +206,7 @@ static void lower_node(pm_walk *walk, pm_frame *frame, const pm_model_node *sour
         pm_lower_node(b, &node);
     for (size_t i = 0; i < node.output_count; i++)
         bind(walk, frame, source->outputs[i], node.outputs[i]);
+    pm_count_work(&walk->work, b);
 }
 
 /* ---- One graph ---- */

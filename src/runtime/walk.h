@@ -6,6 +6,7 @@
 #include "ops/operator.h"
 #include "runtime/inventory.h"
 #include "runtime/names.h"
+#include "runtime/work.h"
 
 // What a graph inherits from the nodes around it.
 typedef struct pm_scope {
@@ -49,6 +50,7 @@ typedef struct pm_walk {
     PM_LIST(pm_binding) bindings; // since the owner last emptied the list
     size_t nodes_lowered, nodes_unrolled;
     uint64_t values_framed;
+    pm_work work;
 } pm_walk;
 
 // A graph with what it reads and which of its values it gives.

@@ -32,8 +32,8 @@ static int has_run_long(void *user)
 
 bool fuzzed_open(fuzzed *f, const uint8_t *data, size_t size)
 {
-    *f =
-        (fuzzed){.options = PUMICE_SESSION_OPTIONS(.cancelled = has_run_long, .cancelled_user = f)};
+    *f = (fuzzed){.options = PUMICE_SESSION_OPTIONS(.cancelled = has_run_long, .cancelled_user = f,
+                                                    .max_operations = 20000000)};
     pumice_load_options loading = PUMICE_LOAD_OPTIONS(.allocator = &little_heap);
     pumice_device_options cpu = PUMICE_DEVICE_OPTIONS(.id = "cpu", .cache_directory = "",
                                                       .allocator = &little_heap, .threads = 1);

@@ -88,6 +88,51 @@ static void the_rows_of_an_endless_loop_are_limited(void **state)
     assert_contains(r.error.message, "a scan output grows past the limit of 1600 bytes");
 }
 
+typedef enum squaring {
+    SQUARES_INPUT,
+    SQUARES_CONSTANT, // whose sum a Tile then reads while planning
+    ONLY_SPREADS,
+} squaring;
+
+// Spreads one number over a square of this side, multiplies that by itself, and adds the sum to x.
+static pumice_model *square(int64_t side, squaring kind)
+{
+    pumice_builder *b = start_builder(NULL);
+    pumice_value x = vector_input(b, "x");
+    pumice_value shape =
+        pumice_builder_constant(b, NULL, PUMICE_INT64, &(int64_t){2}, 1, (int64_t[]){side, side});
+    pumice_value seed = kind == SQUARES_CONSTANT
+                            ? pumice_builder_constant(b, NULL, PUMICE_INT64, NULL, 0, &(int64_t){3})
+                            : PUMICE_APPLY(b, "ReduceMin", x);
+    pumice_value y = PUMICE_APPLY(b, "Expand", seed, shape);
+    if (kind != ONLY_SPREADS) {
+        pumice_value sum = PUMICE_APPLY(b, "ReduceSum", PUMICE_APPLY(b, "MatMul", y, y));
+        y = PUMICE_APPLY(b, kind == SQUARES_CONSTANT ? "Tile" : "Add", x, sum);
+    }
+    pumice_builder_output(b, "y", y);
+    pumice_model *model;
+    assert_false(finish_builder(b, &model, NULL));
+    return model;
+}
+
+static void arithmetic_is_refused_before_it_starts(void **state)
+{
+    (void)state;
+    // The product has 1000 terms, and the rest about 100.
+    pumice_session_options options = PUMICE_SESSION_OPTIONS(.max_operations = 1200);
+    running r = {.options = &options, .inputs = {{1, 2, 3, 4}}};
+    assert_int_equal(run_model(&r, square(10, SQUARES_INPUT)), PUMICE_OK);
+    assert_true(r.output[3] == 1004);
+    options.max_operations = 999;
+    assert_int_equal(run_model(&r, square(10, SQUARES_INPUT)), PUMICE_LIMIT_EXCEEDED);
+    for (squaring kind = SQUARES_INPUT; kind <= ONLY_SPREADS; kind++) {
+        assert_int_equal(run_model(&r, square(100000, kind)), PUMICE_LIMIT_EXCEEDED);
+        assert_contains(r.error.message, "past the 999 of max_operations");
+        if (kind != ONLY_SPREADS)
+            assert_contains(r.error.message, "(MatMul)");
+    }
+}
+
 static void keep_warning(void *log, pumice_log_level level, const char *message)
 {
     if (level == PUMICE_LOG_WARNING)
@@ -165,6 +210,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_may_reach_its_limits_but_not_pass_them),
         cmocka_unit_test(values_are_refused_before_they_take_memory),
+        cmocka_unit_test(arithmetic_is_refused_before_it_starts),
         cmocka_unit_test(the_rows_of_an_endless_loop_are_limited),
         cmocka_unit_test_prestate(memory_stays_within_the_devices_limit, "cpu"),
         cmocka_unit_test_prestate(memory_stays_within_the_devices_limit, "vulkan"),

@@ -180,6 +180,22 @@ static void training_in_rounds_holds_no_earlier_weights(void **state)
     end_lesson(&l);
 }
 
+static void a_step_keeps_within_the_sessions_limits(void **state)
+{
+    (void)state;
+    lesson l = {0};
+    assert_false(begin_rounds(&l, NULL));
+    pumice_session_options session = PUMICE_SESSION_OPTIONS(.max_operations = 4 * WIDTH);
+    pumice_trainer_options options = PUMICE_TRAINER_OPTIONS(.session = &session);
+    pumice_error error;
+    assert_false(pumice_trainer_create(l.device, l.model, &options, &l.trainer, NULL));
+    assert_int_equal(
+        pumice_trainer_step(l.trainer, (const pumice_tensor *[]){l.x}, 1, 1, NULL, &error),
+        PUMICE_LIMIT_EXCEEDED);
+    assert_contains(error.message, "(Gradient)");
+    end_lesson(&l);
+}
+
 // Outside a function it refers to nothing, so the attribute is absent.
 static void a_training_mode_that_is_a_reference_trains_no_statistics(void **state)
 {
@@ -208,6 +224,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_builder_gives_gradients),
+        cmocka_unit_test(a_step_keeps_within_the_sessions_limits),
         cmocka_unit_test(a_step_that_fails_changes_nothing),
         cmocka_unit_test(training_in_rounds_holds_no_earlier_weights),
         cmocka_unit_test(a_training_mode_that_is_a_reference_trains_no_statistics),
