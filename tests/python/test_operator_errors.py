@@ -80,6 +80,34 @@ REFUSALS = {
     "needs either scales or sizes": Node("Resize", [IMAGE]),
     "each scale must be positive": Node("Resize", [MATRIX, None, Weight(np.float32([1, np.nan]))]),
     "delta is 0": Node("Range", [integers(0), integers(1), integers(0)]),
+    "attribute perm must be a list of integers, not a string": Node(
+        "Transpose", [MATRIX], perm="ab"
+    ),
+    "3 elements do not split evenly in 2": Node("Split", [MATRIX], 2, version=13, axis=1),
+    "num_outputs differs from the 2 outputs": Node("Split", [MATRIX], 2, num_outputs=3),
+    "the square of blocksize 3 does not divide": Node("DepthToSpace", [IMAGE], blocksize=3),
+    "blocksize 2 does not divide the height": Node("SpaceToDepth", [IMAGE], blocksize=2),
+    "num_groups 3 does not divide": Node(
+        "GroupNormalization", [IMAGE, zeros(4), zeros(4)], num_groups=3
+    ),
+    "the pads exceed the 7 outputs": Node(
+        "ConvTranspose", [IMAGE, zeros(4, 1, 3, 3)], pads=[4] * 4
+    ),
+    "the range has too many elements": Node("Range", [*map(integers, (0, 2**40, 1))]),
+    "float32 and int8 differ in width": Node("BitCast", [MATRIX], version=26, to=3),
+    "only numeric constants": Node("Constant", [], value_string="text"),
+    "past_key and past_value go together": Node(
+        "Attention", [IMAGE] * 3 + [None, IMAGE], version=23
+    ),
+    "qk_matmul_output_mode is 4": Node(
+        "Attention", [IMAGE] * 3, version=23, qk_matmul_output_mode=4
+    ),
+    "are not whole blocks of 32": Node(
+        "DequantizePacked", [np.zeros(18, np.uint8)], version=29, format="gguf:q4_0", shape=[31]
+    ),
+    "a group of 8 codes does not fit 63 bits": Node(
+        "Pack", [np.zeros(8, np.uint8)], version=29, radix=256, group_size=8
+    ),
     "input 0 must be a sequence": Node("SequenceLength", [MATRIX]),
 }
 

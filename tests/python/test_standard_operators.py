@@ -127,6 +127,65 @@ def test_edge_cases_match_onnx_runtime(device, node):
     node.check(device)
 
 
+IMAGE, GAINS = draw.normal(2, 4, 3, 3), draw.normal(4)
+DOUBLED = [1.0, 1.0, 2.0, 2.0]
+
+
+@slow_on_vulkan
+@cases(
+    {
+        "scales as an attribute": Node("Upsample", [IMAGE], version=7, scales=DOUBLED),
+        "TensorFlow's half pixel": Node(
+            "Resize",
+            [IMAGE, Weight(np.float32([])), Weight(np.float32([1, 1, 0.7, 1.7]))],
+            version=11,
+            coordinate_transformation_mode="tf_half_pixel_for_nn",
+        ),
+        "statistics for each element": Node(
+            "BatchNormalization", [IMAGE, *draw.scales(4, 4, 3, 3)], version=7, spatial=0
+        ),
+        "no kind of infinity": Node(
+            "IsInf", [np.float32([np.inf, -np.inf])], detect_negative=0, detect_positive=0
+        ),
+    }
+)
+def test_rare_attributes_match_onnx_runtime(device, node):
+    node.check(device)
+
+
+def test_an_output_shape_may_list_the_batch_and_channels():
+    inputs = [IMAGE, IMAGE.swapaxes(0, 1)]
+    expected = Node("ConvTranspose", inputs, output_shape=[4, 4]).reference()
+    Node("ConvTranspose", inputs, output_shape=[2, 2, 4, 4]).check("cpu", expected)
+
+
+def test_group_norm_has_a_scale_for_each_group_before_opset_21():
+    scale, bias = GAINS[:2], GAINS[2:]
+    newer = Node("GroupNormalization", [IMAGE, scale.repeat(2), bias.repeat(2)], num_groups=2)
+    older = Node("GroupNormalization", [IMAGE, scale, bias], version=18, num_groups=2)
+    older.check("cpu", newer.reference())
+
+
+def test_a_product_of_integers_is_scaled_by_a_fraction():
+    node = Node("Gemm", [np.int32([[3, 4]]), np.int32([[2], [1]])], alpha=0.5)
+    node.check("cpu", [np.int32([[5]])])
+
+
+def test_unique_puts_nan_last_and_once_as_numpy_does():
+    x = np.float32([np.nan, 2, np.nan, -1, 2])
+    assert_close(Node("Unique", [x]).run(), [np.unique(x)])
+
+
+@pytest.mark.parametrize("split", [2, [1, 0, 4]])
+def test_a_sequence_is_split_by_a_size_or_by_a_list(split):
+    text = """g (float[5] x) => (float[N] y, int64 n) {
+        parts = SplitToSequence(x, split)
+        y = SequenceAt(parts, last)
+        n = SequenceLength(parts)
+    }"""
+    agree(model(text, split=split, last=-1), "cpu", {"x": draw.normal(5)})
+
+
 def test_a_region_that_is_nan_leaves_the_others_alone(device):
     x, regions = draw.normal(1, 2, 6, 6), np.float32([[0, 0, 5, 5], [np.nan] * 4])
     (got,) = Node("RoiAlign", [x, regions, np.int64([0, 0])], version=16).run(device)
