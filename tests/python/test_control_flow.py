@@ -215,6 +215,36 @@ def test_scan_refuses_lists_that_do_not_fit(attribute, message):
         pumice.InferenceSession(model(text), device="cpu").run(None, {"x": floats(3, 3)})
 
 
+def branches(output):
+    return f"<then_branch = a () => ({output}) {{}}, else_branch = b () => ({output}) {{}}>"
+
+
+EACH = "body = each (float[3] p, float[3] q) => (float[3] p) {}"
+STEP = "body = step (int64 i, bool c, float[3] v) => (bool c, float[3] v) {}"
+
+
+@pytest.mark.parametrize(
+    ("nodes", "message"),
+    [
+        (f"y = If(x) {branches('float x')}", r"must be one bool, not float32 \[3\]"),
+        (f"y = If(yes, yes) {branches('float x')}", "takes 1 input, got 2"),
+        (f"y, z = If(yes) {branches('float x')}", "needs 0 inputs and 2 outputs, but has 0 and 1"),
+        (f"y = SequenceMap(x, x) <{EACH}>", "the first input must be a sequence"),
+        (
+            f"s = SplitToSequence(x) t = SplitToSequence(w) y = SequenceMap(s, t) <{EACH}>",
+            "input 1 has 2 tensors, but the first has 3",
+        ),
+        (f'y = Loop("", yes, x, x) <{STEP}>', "carries 2 values, but has only 1 outputs"),
+        (f"y = Scan(x, w) <num_scan_inputs = 2, {EACH}>", "has length 2, but the first has 3"),
+        (f"y = Scan(x) <num_scan_inputs = 2, {EACH}>", "has too few inputs to scan 2"),
+    ],
+)
+def test_control_flow_that_breaks_the_rules_is_refused(nodes, message):
+    data = model(f"g (float[3] x) => (float y) {{ {nodes} }}", yes=True, w=floats(2))
+    with pytest.raises(pumice.InvalidModelError, match=message):
+        pumice.InferenceSession(data, device="cpu").run(None, {"x": floats(3)})
+
+
 def test_the_body_of_a_long_loop_takes_weights_and_computed_constants(device):
     text = """g (float[5000] x) => (float[5000] y) {
         folded = Neg(w)

@@ -98,6 +98,23 @@ def test_check_names_the_first_node_beyond_the_tolerance(device):
     assert report.error > 1e-12
 
 
+def test_check_bisects_when_storing_every_value_hides_the_fault():
+    calls = []
+
+    def fickle(x):
+        """Right only for the reference, and for the run that stores every value."""
+        calls.append(x)
+        return x if len(calls) in (2, 3) else x + 1
+
+    text = """g (float[4] x) => (float[4] y) {
+        a = Neg(x) b = Neg(a) [culprit] c = local.Fickle(b) d = Neg(c) e = Neg(d) y = Neg(e)
+    }"""
+    operators = [pumice.Operator("Fickle", "local", compute=fickle)]
+    session = pumice.InferenceSession(model(text), device="cpu", operators=operators)
+    report = diagnostics.check(session, {"x": floats(4)})
+    assert (report.finding, report.node.name) == ("diverges", "culprit")
+
+
 def test_check_finds_an_overflow_of_fp16_that_fp32_nodes_cures(vulkan):
     data = layers(100)
     report = diagnostics.check(pumice.InferenceSession(data, device=vulkan, precision="fp16"), FEED)

@@ -3,7 +3,7 @@
 import numpy as np
 import pumice
 import pytest
-from harness import agree, assert_close, floats, model
+from harness import agree, assert_close, floats, model, onnxruntime_session
 from pumice import diagnostics
 from pumice.diagnostics import counters
 
@@ -87,6 +87,16 @@ def test_the_cache_is_bounded_but_keeps_what_was_prepared():
     assert counters(own).plans_made == before
     bytes_after([900])
     assert counters(own).plans_made == before + 1
+
+
+def test_preparing_shapes_that_have_run_replaces_their_plan_once(device):
+    own, feed = pumice.Device(device), {"x": floats(5, 16)}
+    data = model(LAYER, w=floats(16, 16))
+    session = agree(data, own, feed)
+    for _ in range(2):
+        session.prepare(feed)
+        assert_close(session.run(None, feed), onnxruntime_session(data).run(None, feed))
+        assert counters(own).plans_made == 2
 
 
 def test_new_lengths_stop_compiling_shaders(vulkan):

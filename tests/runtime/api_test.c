@@ -251,6 +251,44 @@ static void bad_tensors_are_refused(void **state)
     finish(&f);
 }
 
+static void bad_options_are_refused(void **state)
+{
+    (void)state;
+    const struct {
+        pumice_session_options session;
+        pumice_trainer_options trainer;
+        const char *message;
+        bool of_trainer;
+    } cases[] = {
+        {{.precision = 2}, .message = "2 is not a precision"},
+        {{.tuning = 3}, .message = "3 is not a tuning level"},
+        {{.storage = 3}, .message = "3 is not a kind of storage"},
+        {{.max_rank = 13}, .message = "max_rank can be at most 12"},
+        {{.reserved = 1}, .message = "reserved option must be zero"},
+        {{.output_count = 1}, .message = "output_names is NULL"},
+        {{.output_names = (const char *[]){NULL}, .output_count = 1}, .message = "name is NULL"},
+        {.trainer = {.loss = 3}, "3 is not a loss", true},
+        {.trainer = {.optimiser = 2}, "2 is not an optimiser", true},
+        {.trainer = {.reserved = 1}, "reserved option must be zero", true},
+    };
+    fixture f;
+    assert_int_equal(start(&f, negation(), "cpu", NULL), PUMICE_OK);
+    for (size_t i = 0; i < PM_COUNT(cases); i++) {
+        pumice_session_options running = cases[i].session;
+        pumice_trainer_options training = cases[i].trainer;
+        running.size = sizeof running;
+        training.size = sizeof training;
+        pumice_session *session;
+        pumice_trainer *trainer;
+        assert_refused(&f,
+                       cases[i].of_trainer
+                           ? pumice_trainer_create(f.device, f.model, &training, &trainer, &f.error)
+                           : pumice_session_create(f.device, f.model, &running, &session, &f.error),
+                       cases[i].message);
+    }
+    finish(&f);
+}
+
 static void options_may_come_from_an_older_or_newer_header(void **state)
 {
     (void)state;
@@ -329,6 +367,7 @@ int main(void)
         cmocka_unit_test(an_output_in_the_callers_memory_must_fit_and_stand_apart),
         cmocka_unit_test(bad_runs_are_refused),
         cmocka_unit_test(bad_tensors_are_refused),
+        cmocka_unit_test(bad_options_are_refused),
         cmocka_unit_test(options_may_come_from_an_older_or_newer_header),
         cmocka_unit_test(accessors_accept_what_a_failed_call_leaves),
         cmocka_unit_test(trimming_again_and_again_leaves_memory_flat),
