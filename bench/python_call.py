@@ -58,7 +58,9 @@ def microseconds(model: Path, program: Path, device: str) -> tuple[float, float,
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--command", type=Path, default=PROGRAM, help="the program to time")
+    parser.add_argument(
+        "--command", "--pumice", type=Path, default=PROGRAM, help="the program to time"
+    )
     arguments = parser.parse_args()
 
     print("elements inputs outputs    C, us  Python, us  added, us  ONNX Runtime, us")

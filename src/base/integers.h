@@ -27,4 +27,12 @@ static inline int64_t pm_round_up(int64_t a, int64_t multiple)
     return pm_ceil_div(a, multiple) * multiple;
 }
 
+// For a >= 0 and b >= 0.
+static inline int64_t pm_common_divisor(int64_t a, int64_t b)
+{
+    for (int64_t rest; b != 0; a = b, b = rest)
+        rest = a % b;
+    return a;
+}
+
 #endif

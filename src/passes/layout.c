@@ -68,9 +68,9 @@ static void state_preferences(pm_work *work, const pm_draft *draft)
         return;
     work->facts[draft->stored->id].beside_product = true;
 
-    bool operand[PM_MAX_STEPS], first[PM_MAX_STEPS];
-    pm_mark_inputs(kernel, kernel->anchor, operand);
-    pm_mark_inputs(kernel, kernel->steps[kernel->anchor].args[0], first);
+    bool operand[PM_MAX_STEPS] = {false}, first[PM_MAX_STEPS] = {false};
+    pm_mark_needed(kernel, kernel->anchor, -1, operand);
+    pm_mark_needed(kernel, kernel->steps[kernel->anchor].args[0], -1, first);
     for (int s = 0; s < kernel->anchor; s++) {
         const pm_draft_step *load = draft->sources[s];
         if (!operand[s] || kernel->steps[s].kind != PM_STEP_LOAD ||

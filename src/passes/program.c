@@ -42,19 +42,19 @@ double pm_iterations(const pm_kernel *kernel, uint32_t loops)
     return count;
 }
 
-void pm_mark_inputs(const pm_kernel *kernel, int step, bool used[PM_MAX_STEPS])
+void pm_mark_needed(const pm_kernel *kernel, int result, int given, bool needed[PM_MAX_STEPS])
 {
-    for (int s = 0; s < kernel->step_count; s++)
-        used[s] = s == step;
-    for (int s = step; s >= 0; s--)
-        for (int a = 0; used[s] && a < kernel->steps[s].arg_count; a++)
-            used[kernel->steps[s].args[a]] = true;
+    needed[result] = true;
+    for (int s = result; s >= 0; s--) {
+        for (int i = 0; needed[s] && s != given && i < kernel->steps[s].arg_count; i++)
+            needed[kernel->steps[s].args[i]] = true;
+    }
 }
 
 const pm_access *pm_main_load(const pm_kernel *kernel, int step)
 {
-    bool used[PM_MAX_STEPS];
-    pm_mark_inputs(kernel, step, used);
+    bool used[PM_MAX_STEPS] = {false};
+    pm_mark_needed(kernel, step, -1, used);
     const pm_access *main = NULL;
     double most = 0;
     for (int s = 0; s <= step; s++) {

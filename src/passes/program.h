@@ -186,8 +186,9 @@ uint32_t pm_linear_loops(const pm_linear *linear);
 // The product of the sizes of these loops.
 double pm_iterations(const pm_kernel *kernel, uint32_t loops);
 
-// Sets used[s] for `step` and for all that it is computed from, and clears the others.
-void pm_mark_inputs(const pm_kernel *kernel, int step, bool used[PM_MAX_STEPS]);
+// Sets `needed[s]` for `result` and each step that it depends on, looking no further than `given`,
+// which may be -1. The others stay as they are.
+void pm_mark_needed(const pm_kernel *kernel, int result, int given, bool needed[PM_MAX_STEPS]);
 
 // Of the loads that `step` is computed from, the one that visits the most elements; or NULL.
 const pm_access *pm_main_load(const pm_kernel *kernel, int step);

@@ -84,7 +84,7 @@ static void note_uses(const pm_work *work, usage *uses, const pm_kernel *kernel)
 {
     bool operand[PM_MAX_STEPS] = {false};
     if (kernel->kind == PM_KERNEL_CONTRACT)
-        pm_mark_inputs(kernel, kernel->anchor, operand);
+        pm_mark_needed(kernel, kernel->anchor, -1, operand);
     const pm_access *loads[PM_MAX_LOADS];
     int64_t room = pm_min(work->target->max_buffers - 1 - pm_list_loads(kernel, loads),
                           (PM_MAX_STEPS - kernel->step_count) / 4);

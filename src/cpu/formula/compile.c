@@ -3,15 +3,6 @@
 
 #include "cpu/formula/compiler.h"
 
-void pm_mark_needed(const pm_kernel *kernel, int result, int given, bool needed[PM_MAX_STEPS])
-{
-    needed[result] = true;
-    for (int s = result; s >= 0; s--) {
-        for (int i = 0; needed[s] && s != given && i < kernel->steps[s].arg_count; i++)
-            needed[kernel->steps[s].args[i]] = true;
-    }
-}
-
 uint32_t pm_store_loops(const pm_kernel *kernel)
 {
     uint32_t all = (UINT32_C(1) << kernel->loop_count) - 1;

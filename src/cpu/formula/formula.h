@@ -52,9 +52,6 @@ bool pm_formula_compile(pm_arena *arena, const pm_formula_source *source, pm_for
 
 void pm_pass_run(const pm_pass *pass, pm_frame *frame);
 
-// Sets `needed[s]` for `result` and each step that it depends on, looking no further than `given`.
-void pm_mark_needed(const pm_kernel *kernel, int result, int given, bool needed[PM_MAX_STEPS]);
-
 // The loops along which the stored address moves; all of them for a scatter.
 uint32_t pm_store_loops(const pm_kernel *kernel);
 

@@ -16,16 +16,6 @@ typedef struct box {
     axis axes[PM_MAX_LOOPS];
 } box;
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-    while (b != 0) {
-        int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
 // False unless the two loops move every address and bound in the same proportion.
 static bool share_axis(const pm_kernel *kernel, const pm_linears *linears, int loop, int tap_loop,
                        axis *shared)
@@ -37,7 +27,7 @@ static bool share_axis(const pm_kernel *kernel, const pm_linears *linears, int l
             continue;
         if (slide == 0 || tap == 0)
             return false;
-        int64_t unit = common_divisor(llabs(slide), llabs(tap)) * (slide < 0 ? -1 : 1);
+        int64_t unit = pm_common_divisor(llabs(slide), llabs(tap)) * (slide < 0 ? -1 : 1);
         if (stride != 0 && (slide / unit != stride || tap / unit != dilation))
             return false;
         stride = slide / unit;

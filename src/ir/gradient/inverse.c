@@ -48,13 +48,6 @@ static int64_t floor_div(int64_t a, int64_t b)
     return (a - floor_mod(a, b)) / b;
 }
 
-static int64_t greatest_divisor(int64_t a, int64_t b)
-{
-    for (int64_t rest; b != 0; a = b, b = rest)
-        rest = a % b;
-    return a;
-}
-
 static pm_inversion in_pieces(solver *s, int axis, int64_t period)
 {
     s->inverse->cut_axis = axis;
@@ -164,7 +157,7 @@ static pm_inversion solve_axis(solver *s, int from, int64_t size)
     for (int k = 1; k < count; k++) {
         if (terms[k].step % low.step != 0)
             return in_pieces(s, terms[k].axis,
-                             low.step / greatest_divisor(low.step, terms[k].step));
+                             low.step / pm_common_divisor(low.step, terms[k].step));
         combine(s, &low, terms[k]);
     }
     return close_axis(s, from, low, size);

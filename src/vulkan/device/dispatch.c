@@ -14,7 +14,7 @@ static int outermost_axis(const uint32_t groups[3])
 pm_vk_dispatch pm_vk_dispatch_make(const pm_vk_device *device, const pm_vk_pipeline *pipeline,
                                    const uint32_t groups[3], double work)
 {
-    double wanted = pipeline->use.divisible ? ceil(work / device->submission_work) : 1;
+    double wanted = pipeline->divisible ? ceil(work / device->submission_work) : 1;
     uint32_t parts = (uint32_t)fmax(1, fmin(wanted, groups[outermost_axis(groups)]));
     return (pm_vk_dispatch){pipeline, {groups[0], groups[1], groups[2]}, parts, work / parts};
 }
@@ -94,7 +94,7 @@ void pm_vk_record_dispatch(const pm_vk_device *device, VkCommandBuffer buffer,
     uint32_t count[3] = {dispatch->groups[0], dispatch->groups[1], dispatch->groups[2]};
     // Not vkCmdDispatchBase. NVIDIA's driver 580 appears to ignore the base when its disk cache
     // holds the same shader from a pipeline that did not ask for one.
-    if (dispatch->pipeline->use.divisible) {
+    if (dispatch->pipeline->divisible) {
         int axis = outermost_axis(count);
         uint64_t length = count[axis];
         uint32_t first = (uint32_t)(length * part / dispatch->parts);

@@ -73,11 +73,11 @@ static pumice_status add(pm_vk_device *device, const pm_vk_pipeline *wanted, pm_
     return PUMICE_OK;
 }
 
-pumice_status pm_vk_pipeline_find(pm_vk_device *device, const pm_vk_shader *shader,
-                                  pm_vk_pipeline_use use, pm_vk_pipeline **out, bool *fresh,
-                                  pumice_error *err)
+pumice_status pm_vk_pipeline_find(pm_vk_device *device, const pm_vk_shader *shader, bool trial,
+                                  pm_vk_pipeline **out, bool *fresh, pumice_error *err)
 {
-    pm_vk_pipeline wanted = {.source = use.trial ? NULL : shader->source, .use = use};
+    pm_vk_pipeline wanted = {
+        .source = trial ? NULL : shader->source, .divisible = shader->divisible, .trial = trial};
     describe(&wanted, shader);
 
     pm_mutex_lock(&device->locks[PM_VK_LOCK_TABLES]);
@@ -101,7 +101,7 @@ void pm_vk_pipeline_release(pm_vk_device *device, pm_vk_pipeline *pipeline)
         return;
     pm_mutex_lock(&device->locks[PM_VK_LOCK_TABLES]);
     bool unwanted =
-        --pipeline->users == 0 && (pipeline->use.trial || device->pipelines.count > MOST_KEPT ||
+        --pipeline->users == 0 && (pipeline->trial || device->pipelines.count > MOST_KEPT ||
                                    (!pipeline->handle && pipeline->rejection.status == PUMICE_OK));
     if (unwanted)
         pm_table_remove(&device->pipelines, pipeline->key);
@@ -143,7 +143,7 @@ static pumice_status create_layouts(pm_vk_device *device, pm_vk_pipeline *pipeli
         .sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
         .setLayoutCount = 1,
         .pSetLayouts = &pipeline->set_layout,
-        .pushConstantRangeCount = pipeline->use.divisible,
+        .pushConstantRangeCount = pipeline->divisible,
         .pPushConstantRanges = &first_group,
     };
     if (pipeline->layout)
@@ -268,7 +268,7 @@ static pumice_status build_from_source(pm_vk_device *device, pm_arena *scratch,
         PM_TRY(pm_vk_check_limits(&device->caps, scratch, shader, spirv, err));
     atomic_fetch_add(&device->shaders_compiled, 1);
 
-    bool keep = device->cache.folder && !pipeline->use.trial;
+    bool keep = device->cache.folder && !pipeline->trial;
     VkPipelineCache cache = keep ? open_driver_cache(device, (pm_vk_bytes){0}) : VK_NULL_HANDLE;
     status = create_pipeline(device, pipeline, shader, spirv, cache, err);
     if (status == PUMICE_OK)

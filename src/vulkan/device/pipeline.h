@@ -4,14 +4,10 @@
 
 #include "vulkan/device/device.h"
 
-typedef struct pm_vk_pipeline_use {
-    bool trial;     // it may never be needed again, so it is kept neither in memory nor on disk
-    bool divisible; // a dispatch may be cut into parts
-} pm_vk_pipeline_use;
-
 typedef struct pm_vk_pipeline {
     pm_key key;
     const char *source;        // the shader's; NULL in a trial
+    bool divisible;            // the shader's
     uint32_t descriptor_count; // the shader's bindings, then its parameters if it has any
     VkDescriptorType types[PM_VK_MAX_BINDINGS + 1];
 
@@ -23,13 +19,13 @@ typedef struct pm_vk_pipeline {
     pm_mutex building;
     pumice_error rejection; // its status is OK unless glslang or the driver has refused the shader
     atomic_size_t users;
-    pm_vk_pipeline_use use; // as first asked for
+    bool trial; // as first asked for
 } pm_vk_pipeline;
 
 // Takes a hold on the shader's pipeline, without building it. `*fresh` says whether it is new.
-pumice_status pm_vk_pipeline_find(pm_vk_device *device, const pm_vk_shader *shader,
-                                  pm_vk_pipeline_use use, pm_vk_pipeline **out, bool *fresh,
-                                  pumice_error *err);
+// A `trial` may never be needed again, so it is kept neither in memory nor on disk.
+pumice_status pm_vk_pipeline_find(pm_vk_device *device, const pm_vk_shader *shader, bool trial,
+                                  pm_vk_pipeline **out, bool *fresh, pumice_error *err);
 
 // Builds it unless that is done; any thread may. PUMICE_UNSUPPORTED means that this shader is
 // rejected, and another may still do. After any other failure it can be tried again.

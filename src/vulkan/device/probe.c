@@ -42,8 +42,7 @@ static pumice_status run_probe(probe *p, uint32_t *orders, pumice_error *err)
         .bindings = {{PM_VK_STORAGE_BUFFER, .written = true}},
     };
     bool fresh;
-    PM_TRY(pm_vk_pipeline_find(device, &shader, (pm_vk_pipeline_use){.trial = true}, &p->pipeline,
-                               &fresh, err));
+    PM_TRY(pm_vk_pipeline_find(device, &shader, true, &p->pipeline, &fresh, err));
     pumice_status built = pm_vk_pipeline_build(device, p->pipeline, &shader, err);
     if (built != PUMICE_OK)
         return built == PUMICE_UNSUPPORTED ? PUMICE_OK : built;

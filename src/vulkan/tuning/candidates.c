@@ -15,9 +15,8 @@ static pumice_status generate(void *context, size_t index, pm_vk_worker *worker)
         !generation.specialise || c->choice->work > candidates->device->submission_work;
     PM_TRY(pm_vk_generate(&worker->arena, &generation, c->choice->kernel,
                           &c->choice->variants[c->variant], &c->shader, &worker->error));
-    pm_vk_pipeline_use use = {.trial = candidates->trial, .divisible = generation.divisible};
-    PM_TRY(pm_vk_pipeline_find(candidates->device, &c->shader, use, &c->pipeline, &c->fresh,
-                               &worker->error));
+    PM_TRY(pm_vk_pipeline_find(candidates->device, &c->shader, candidates->trial, &c->pipeline,
+                               &c->fresh, &worker->error));
     c->dispatch =
         pm_vk_dispatch_make(candidates->device, c->pipeline, c->shader.groups, c->choice->work);
     return PUMICE_OK;

@@ -22,7 +22,7 @@ typedef struct pm_vk_candidates {
     const pm_vk_context *context;
     pm_vk_candidate *items;
     size_t count;
-    bool trial; // see pm_vk_pipeline_use
+    bool trial; // see pm_vk_pipeline_find
 
     // Called on the caller's thread, with the number of tasks that are done. May be NULL.
     void (*progress)(void *user, size_t done);
