@@ -9,7 +9,7 @@ WITH_DEPS := . .deps/env && export PUMICE_BUILD=$(BUILD) &&
 DEMO := .deps/demo
 IMAGENET := --resize 256 --crop 224 --mean 123.675,116.28,103.53 --scale 1/58.395,1/57.12,1/57.375
 
-.PHONY: all run test test-full lint sanitize developer-build clean
+.PHONY: all run test test-full test-clamped coverage lint sanitize developer-build clean
 .NOTPARALLEL:
 
 all:
@@ -34,6 +34,14 @@ test: developer-build
 test-full: developer-build
 	@$(WITH_DEPS) PUMICE_TEST_STRIDE=1 scripts/test -m ''
 
+# The tests again, on a Vulkan device that has only what every one must.
+test-clamped: developer-build
+	@$(WITH_DEPS) PUMICE_TEST_CLAMP=1 PUMICE_DEVICES=vulkan scripts/test
+
+coverage:
+	$(MAKE) developer-build BUILD=$(BUILD)-coverage CMAKE_FLAGS='-DPUMICE_WERROR=OFF -DCMAKE_C_FLAGS=--coverage $(CMAKE_FLAGS)'
+	@$(WITH_DEPS) PUMICE_BUILD=$(BUILD)-coverage scripts/coverage
+
 lint:
 	@scripts/deps lint
 	@$(WITH_DEPS) cmake -B $(BUILD) -DPUMICE_TESTS=ON $(CMAKE_FLAGS) && scripts/lint $(FILES)
@@ -44,4 +52,4 @@ sanitize:
 	@$(WITH_DEPS) PUMICE_BUILD=$(BUILD)-sanitize scripts/test tests/python/test_cli*.py
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-sanitize
+	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-coverage

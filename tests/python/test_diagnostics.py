@@ -115,6 +115,7 @@ def test_check_bisects_when_storing_every_value_hides_the_fault():
     assert (report.finding, report.node.name) == ("diverges", "culprit")
 
 
+@pytest.mark.unclamped
 def test_check_finds_an_overflow_of_fp16_that_fp32_nodes_cures(vulkan):
     data = layers(100)
     report = diagnostics.check(pumice.InferenceSession(data, device=vulkan, precision="fp16"), FEED)

@@ -145,7 +145,14 @@ def test_the_steps_go_in_front_of_a_model(device):
         feed = {"bias": floats(1), "image": image.transpose(0, 3, 1, 2)}
         expected = onnxruntime_session(data).run(None, feed)
         assert_close(session.run(["y"], feed | {"image": frames}), expected, 1e-4)
-    dispatches = diagnostics.profile(session, feed | {"image": RGB})
+
+
+@pytest.mark.unclamped
+def test_the_steps_stay_on_the_device(device):
+    data = model("g (float[N, 3, 8, 12] x) => (y) { y = Conv(x, w) }", w=floats(4, 3, 3, 3))
+    fed = pumice.with_frames(data, channels="bgr", mean=floats(3), scale=floats(3))
+    session = pumice.InferenceSession(fed, device=device)
+    dispatches = diagnostics.profile(session, {"x": RGB})
     assert {one.device for one in dispatches} == {session.device_info.id}
 
 

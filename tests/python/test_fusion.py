@@ -46,6 +46,7 @@ SPELLINGS = {
 
 
 @pytest.mark.parametrize("name", SPELLINGS)
+@pytest.mark.unclamped
 def test_a_spelled_out_formula_is_one_dispatch(device, name):
     data = model(
         f"g (float[2, 9, 40] x) => (float[2, 9, 40] y) {{ {SPELLINGS[name]} }}",
@@ -60,6 +61,7 @@ def test_a_spelled_out_formula_is_one_dispatch(device, name):
     assert len(diagnostics.profile(agree(data, device, feed), feed)) == 1
 
 
+@pytest.mark.unclamped
 def test_a_norm_adds_up_the_parts_of_a_deep_product(device):
     if device == "cpu":
         pytest.skip("only a GPU gains from it")
