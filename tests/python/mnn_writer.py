@@ -89,7 +89,7 @@ Reverse:142 Extra:512 ConvInt8:513 Int8ToFloat:514 FloatToInt8:517 While:600 If:
 TensorArray:133 TensorArraySize:134 TensorArrayRead:135 TensorArrayWrite:136 TensorArrayGather:137
 TensorArrayScatter:138 TensorArraySplit:139 TensorArrayConcat:140 TensorArrayInsert:145
 TensorArrayErase:146 Attention:299 FmhaV2:300 Fmhca:301 SeqLen2Spatial:302 SplitGeLU:303
-GroupNorm:304 NonMaxSuppressionV2:42
+GroupNorm:304 NonMaxSuppressionV2:42 TopKV2:99 GatherND:115 ScatterElements:151 GatherElements:152
 """
 OPERATORS = dict(entry.split(":") for entry in TYPE_NUMBERS.split())
 

@@ -189,6 +189,7 @@ NETS = {
     "reverse": single("Reverse", [IMAGE, 1]),
     "broadcast at the front": single("BroadcastTo", [floats(3), [3, 2]], table("Axis", axis=1)),
     "gather along an axis": single("GatherV2", [IMAGE, [4, 0]], table("Axis", axis=2)),
+    "top k": single("TopKV2", [IMAGE, 3], outputs=2),
     "gather outside": single("GatherV2", [floats(3, 2), np.array([2, -1, 5, 0], np.int32)]),
     "scatter adds": single(
         "ScatterNd", [np.array([[1], [3], [1]]), floats(3, 2), [4, 2]], table("BinaryOp", opType=0)
@@ -249,7 +250,18 @@ def convolved_levels():
     return np.round(y / 0.11 - 9).clip(-128, 127) * np.reshape([0.5, 1, 2, 3], (4, 1, 1))
 
 
+ROWS, WILD = floats(3, 2), np.int32([[3], [2**31 - 1], [-4], [-(2**31)]])
 WORKED = {
+    "elements out of range": (single("GatherElements", [ROWS, WILD]), ROWS[[2, 2, 0, 0], :1]),
+    "tuples out of range": (single("GatherND", [ROWS, WILD]), ROWS[[2, 2, 0, 0]]),
+    "tuples that count through the batch": (
+        single("GatherND", [ROWS, np.int32([[1], [6], [4]])], table("Axis", axis=1)),
+        np.float32([ROWS[0, 1], 0, ROWS[2, 0]]),
+    ),
+    "updates out of range": (
+        single("ScatterElements", [ROWS, WILD, np.ones((4, 1))], table("BinaryOp", opType=0)),
+        ROWS + np.float32([[2, 0], [0, 0], [2, 0]]),
+    ),
     "int8 with zero points": (
         quantised({"padY": 1}, {"outputZeroPoint": -9}, STEPS, floats(4), zero=5),
         convolved_levels(),
