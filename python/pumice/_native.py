@@ -126,6 +126,7 @@ class SessionOptions(Options):
         max_tensor_bytes=c_uint64,
         max_rank=c_uint64,
         cancel_interval_ns=c_uint64,
+        max_operations=c_uint64,
     )
 
 

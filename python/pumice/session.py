@@ -46,6 +46,7 @@ class InferenceSession:
         operators: Sequence[Operator] = (),
         max_tensor_bytes: int = 0,
         max_rank: int = 0,
+        max_operations: int = 0,
         disabled_optimizers: Iterable[str] = (),
     ) -> None:
         if isinstance(device, Device) and (threads or cache is not None):
@@ -53,6 +54,11 @@ class InferenceSession:
         if sess_options and not threads:
             threads = max(sess_options.intra_op_num_threads, 0)
         self._model = as_model(path_or_bytes, weights_directory)
+        limits = {
+            "max_tensor_bytes": max_tensor_bytes,
+            "max_rank": max_rank,
+            "max_operations": max_operations,
+        }
         self._runner = Runner(
             self._model,
             precision,
@@ -61,8 +67,7 @@ class InferenceSession:
             storage=_native.choice("storage", storage, ("auto", "buffer", "image")),
             fp32_nodes=_native.strings(fp32_nodes),
             fp32_node_count=len(fp32_nodes),
-            max_tensor_bytes=max_tensor_bytes,
-            max_rank=max_rank,
+            **limits,
         )
         device = device or compatibility.device_for(providers)
         self.device = as_device(device, threads, cache)
@@ -77,8 +82,7 @@ class InferenceSession:
             "cache": cache,
             "fp32_nodes": tuple(fp32_nodes),
             "operators": tuple(operators),
-            "max_tensor_bytes": max_tensor_bytes,
-            "max_rank": max_rank,
+            **limits,
         }
         self._main = self._open(())
         self._selections: dict[tuple[str, ...], _Selection] = {}

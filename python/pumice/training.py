@@ -92,11 +92,16 @@ class Trainer:
         operators: Sequence[Operator] = (),
         max_tensor_bytes: int = 0,
         max_rank: int = 0,
+        max_operations: int = 0,
     ) -> None:
         if weights is not None and (isinstance(weights, str) or not len(weights)):
             raise InvalidArgumentError(f"weights is {weights!r}: give a list of names, or None")
         self._model, self.device = as_model(model), as_device(device)
-        limits = {"max_tensor_bytes": max_tensor_bytes, "max_rank": max_rank}
+        limits = {
+            "max_tensor_bytes": max_tensor_bytes,
+            "max_rank": max_rank,
+            "max_operations": max_operations,
+        }
         self._runner = Runner(self._model, precision, tuning, operators, **limits)
         names = _native.strings(weights or ())
         options = _TrainerOptions(

@@ -124,9 +124,11 @@ def test_a_pickled_model_keeps_its_limits(tmp_path):
 def test_the_limits_of_a_session_hold_after_pickling_too():
     small = pumice.InferenceSession(model(SQUARE), device="cpu", max_tensor_bytes=4 * 9)
     flat = pumice.InferenceSession(model(SQUARE), device="cpu", max_rank=1)
+    brief = pumice.InferenceSession(model(SQUARE), device="cpu", max_operations=15)
     x = floats(3, 1)
+    assert_close(brief.run(None, {"x": x}), [x * x.T])
     assert_close(small.run(None, {"x": x}), [x * x.T])
-    for session in (small, flat, *pickle.loads(pickle.dumps([small, flat]))):
+    for session in (small, flat, brief, *pickle.loads(pickle.dumps([small, flat, brief]))):
         with pytest.raises(pumice.LimitExceededError):
             session.run(None, {"x": floats(4, 1)})
 
@@ -137,6 +139,8 @@ def test_the_limits_of_a_trainer():
     trainer.step({"x": floats(3, 1)}, rate=1)
     with pytest.raises(pumice.LimitExceededError):
         trainer.step({"x": floats(4, 1)}, rate=1)
+    with pytest.raises(pumice.LimitExceededError, match="max_operations"):
+        pumice.Trainer(data, device="cpu", max_operations=9).step({"x": floats(3, 1)}, rate=1)
 
 
 def test_the_limit_of_a_device_holds_after_pickling_too(device):
