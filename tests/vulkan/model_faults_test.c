@@ -155,6 +155,8 @@ int main(void)
         SWEEP("plate-colour", "model.mnn", "cpu"),
         SWEEP("mnist", "model.onnx", "vulkan"),
         SWEEP("mnist", "model.onnx", "vulkan", .of_calls = true),
+        SWEEP("silero-vad", "model.onnx", "vulkan"),
+        SWEEP("silero-vad", "model.onnx", "vulkan", .of_calls = true),
     };
     return cmocka_run_group_tests(tests, keep_driver_loaded, let_driver_go);
 }

@@ -129,19 +129,18 @@ static pumice_status set_up(pm_vk_device *device, pumice_error *err)
     return PUMICE_OK;
 }
 
-// A build with tests can run them all in the clamped mode. Others never read the environment.
 #ifdef PM_WITH_TESTS
+static const bool has_tests = true;
+#else
+static const bool has_tests = false;
+#endif
+
+// A build with tests can run them all in the clamped mode. Others never read the environment.
 static bool is_clamping_everything(void)
 {
-    const char *setting = getenv("PUMICE_TEST_CLAMP");
+    const char *setting = has_tests ? getenv("PUMICE_TEST_CLAMP") : NULL;
     return setting && strcmp(setting, "1") == 0;
 }
-#else
-static bool is_clamping_everything(void)
-{
-    return false;
-}
-#endif
 
 pumice_status pm_vk_device_create(const pm_vk_options *options, pm_vk_device **out,
                                   pumice_error *err)
@@ -154,6 +153,7 @@ pumice_status pm_vk_device_create(const pm_vk_options *options, pm_vk_device **o
         .allocator = allocator,
         .arena = pm_arena_make(&allocator),
         .options = *options,
+        .strict = has_tests || options->testing.validate,
         .pipelines = pm_table_make(&allocator),
         .tunings = pm_table_make(&allocator),
     };

@@ -35,6 +35,7 @@ typedef struct pm_vk_device {
     void (*lock_queue)(void *user), (*unlock_queue)(void *user);
     void *queue_user;
 
+    bool strict;            // bad GLSL is our own fault, so in tests no fallback may hide it
     bool unified;           // the host's memory is as near to the device as any
     double submission_work; // the most pm_vk_work that one submission should hold
 

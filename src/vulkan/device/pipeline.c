@@ -260,8 +260,7 @@ static pumice_status build_from_source(pm_vk_device *device, pm_arena *scratch,
 {
     pm_vk_bytes spirv;
     pumice_status status = pm_vk_compile_glsl(&device->compiler, scratch, shader, &spirv, err);
-    // Bad GLSL is our own fault, so under validation no other variant may hide it.
-    if (status == PUMICE_UNSUPPORTED && device->options.testing.validate)
+    if (status == PUMICE_UNSUPPORTED && device->strict)
         return PUMICE_DEVICE_ERROR;
     PM_TRY(status);
     if (device->options.testing.clamp)
