@@ -5,6 +5,7 @@ import json
 import numpy as np
 import onnx
 import pumice
+import pytest
 from harness import assert_close, floats, model
 from pumice import diagnostics
 
