@@ -28,9 +28,17 @@ for layers in filter(None, os.environ.get("VK_LAYER_PATH", "").split(os.pathsep)
         ctypes.CDLL(str(runtime))
 
 
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("unclamped") and os.environ.get("PUMICE_TEST_CLAMP") == "1":
-        pytest.skip("needs more than the guaranteed limits")
+def pytest_collection_modifyitems(config, items):
+    """Clamping leaves out the tests that it cannot change, and those that need what it takes."""
+    if os.environ.get("PUMICE_TEST_CLAMP") != "1":
+        return
+
+    def applies(item):
+        on_a_device = {"vulkan", "device", "device_if_quick"}.intersection(item.fixturenames)
+        return on_a_device and not item.get_closest_marker("unclamped")
+
+    config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
+    items[:] = filter(applies, items)
 
 
 @pytest.fixture(scope="session", autouse=True)

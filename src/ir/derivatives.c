@@ -66,8 +66,7 @@ static bool can_carry_rule(const pm_builder *b, const pm_derivative *d, pm_value
     for (size_t k = 0; k < d->input_count; k++)
         if (value->id <= d->inputs[k]->id)
             return false;
-    return value->kind != PM_VIEW && value->kind != PM_RESHAPE && value->kind != PM_CONCAT &&
-           !pm_derivative_of(b, value);
+    return !pm_is_move(value) && value->kind != PM_CONCAT && !pm_derivative_of(b, value);
 }
 
 void pm_give_derivative(pm_builder *b, const pm_derivative *derivative, pm_value *outputs)

@@ -104,4 +104,10 @@ typedef struct pm_graph {
 // Whether some element of this PM_VIEW lies outside its source.
 bool pm_view_is_padded(pm_value view);
 
+// Whether it only rearranges its source.
+static inline bool pm_is_move(pm_value value)
+{
+    return value->kind == PM_VIEW || value->kind == PM_RESHAPE;
+}
+
 #endif

@@ -95,11 +95,6 @@ typedef struct pm_work {
     PM_LIST(pm_buffer) buffers;
 } pm_work;
 
-static inline bool pm_is_move(pm_value value)
-{
-    return value->kind == PM_VIEW || value->kind == PM_RESHAPE;
-}
-
 // quantised.c: replaces `outputs` by equals in which the float arithmetic between quantised values
 // is integer arithmetic. They differ only by rounding: sums become exact, and scales that follow
 // each other are multiplied first. work->graph may become a larger graph.

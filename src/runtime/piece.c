@@ -24,8 +24,7 @@ void pm_ledger_hold(pm_ledger *ledger, const pm_wanted *wanted, size_t count)
 
 pm_value pm_under_views(const pm_ledger *ledger, pm_value value)
 {
-    while ((value->kind == PM_VIEW || value->kind == PM_RESHAPE) &&
-           !pm_note_of(ledger, value)->held)
+    while (pm_is_move(value) && !pm_note_of(ledger, value)->held)
         value = value->sources[0];
     return value;
 }

@@ -233,8 +233,7 @@ static bool pass_on(division *d, pm_value source, const turn *reader)
 
 static bool is_computed(const pm_ledger *ledger, pm_value value)
 {
-    return !value->constant && !pm_note_of(ledger, value)->held && value->kind != PM_VIEW &&
-           value->kind != PM_RESHAPE;
+    return !value->constant && !pm_note_of(ledger, value)->held && !pm_is_move(value);
 }
 
 static bool assign_turn(division *d, pm_value value)

@@ -50,7 +50,7 @@ typedef struct pm_walk {
     PM_LIST(pm_binding) bindings; // since the owner last emptied the list
     size_t nodes_lowered, nodes_unrolled;
     uint64_t values_framed;
-    pm_work work;
+    pm_plan_work work;
 } pm_walk;
 
 // A graph with what it reads and which of its values it gives.

@@ -2,14 +2,9 @@
 
 #include "ir/procedure.h"
 
-static bool only_moves(pm_value value)
-{
-    return value->kind == PM_VIEW || value->kind == PM_RESHAPE;
-}
-
 int64_t pm_elements_visited(pm_value value)
 {
-    if (only_moves(value))
+    if (pm_is_move(value))
         return 0;
     bool reduces = value->kind == PM_CONTRACT || value->kind == PM_REDUCE;
     return pm_count(reduces ? value->sources[0] : value);
@@ -36,7 +31,7 @@ static double operations_of(pm_value value)
     }
 }
 
-void pm_count_work(pm_work *work, pm_builder *b)
+void pm_count_work(pm_plan_work *work, pm_builder *b)
 {
     if (!work->limit || pm_failed(b))
         return;
@@ -48,9 +43,9 @@ void pm_count_work(pm_work *work, pm_builder *b)
                   work->operations, (unsigned long long)work->limit);
 }
 
-void pm_count_storing(pm_work *work, pm_builder *b, pm_value value)
+void pm_count_storing(pm_plan_work *work, pm_builder *b, pm_value value)
 {
-    if (only_moves(value))
+    if (pm_is_move(value))
         work->operations += (double)pm_count(value);
     pm_count_work(work, b);
 }

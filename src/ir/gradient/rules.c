@@ -177,7 +177,7 @@ static pm_value through_scatter(pm_builder *b, pm_value y, int k, pm_value g)
 static void spread_mask(pm_sums *sums, pm_value value)
 {
     bool selects = value->kind == PM_MAP && value->op == PM_OP_SELECT;
-    bool passes = value->kind == PM_MAP || value->kind == PM_VIEW || value->kind == PM_RESHAPE;
+    bool passes = value->kind == PM_MAP || pm_is_move(value);
     if (selects || (passes && sums->by_id[value->id].masked))
         for (int k = 0; k < value->source_count; k++)
             sums->by_id[value->sources[k]->id].masked = true;
