@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -144,6 +145,11 @@ static int create_beside(const char *path, char temporary[PATH_MAX])
 static pumice_status replace_file(const char *path, const void *data, size_t bytes, bool durable,
                                   pumice_error *err)
 {
+    // Writing past this limit would end the process by a signal.
+    struct rlimit size;
+    if (getrlimit(RLIMIT_FSIZE, &size) == 0 && size.rlim_cur != RLIM_INFINITY &&
+        bytes > size.rlim_cur)
+        return fail_with(err, EFBIG, "write", path);
     char temporary[PATH_MAX];
     int descriptor = create_beside(path, temporary);
     if (descriptor < 0)

@@ -1,6 +1,7 @@
 #include "base/platform.h"
 
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
@@ -43,6 +44,26 @@ static void failures_name_their_cause(void **state)
     assert_contains(err.message, "no/file\": No such file");
 }
 
+static void a_file_past_the_limit_of_the_process_leaves_the_old_one(void **state)
+{
+    scratch_path path = scratch_folder_path(state, "limited");
+    struct rlimit before;
+    pumice_error err;
+    assert_false(getrlimit(RLIMIT_FSIZE, &before));
+    assert_false(setrlimit(RLIMIT_FSIZE, &(struct rlimit){3, before.rlim_max}));
+    pumice_status fitting = pm_write_file(path.text, "old", 3, NULL);
+    pumice_status longer = pm_write_file(path.text, "newer", 5, &err);
+    assert_false(setrlimit(RLIMIT_FSIZE, &before));
+    assert_int_equal(fitting, PUMICE_OK);
+    assert_int_equal(longer, PUMICE_IO_ERROR);
+    assert_contains(err.message, "too large");
+
+    pm_mapped_file file;
+    assert_false(pm_map_file(path.text, &file, NULL));
+    assert_int_equal(file.bytes, 3);
+    pm_unmap_file(&file);
+}
+
 static void a_relative_cache_folder_is_ignored(void **state)
 {
     (void)state;
@@ -81,6 +102,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_reads_back_even_after_its_pages_are_released),
         cmocka_unit_test(failures_name_their_cause),
+        cmocka_unit_test(a_file_past_the_limit_of_the_process_leaves_the_old_one),
         cmocka_unit_test(a_relative_cache_folder_is_ignored),
         cmocka_unit_test(a_message_keeps_its_cause_and_holds_no_escape),
         cmocka_unit_test(a_message_is_one_line_of_utf8),

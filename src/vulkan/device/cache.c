@@ -6,6 +6,10 @@
 #include "base/platform.h"
 #include "base/text.h"
 
+enum {
+    LARGEST_FILE = 64 << 20, // far above any record, so that no damage takes long to find
+};
+
 // A file is a checksum and then the data. The sum covers the owner, kind and key too, so a file
 // under another's name is as good as damaged.
 static pm_key checksum(const pm_vk_cache *cache, const char *kind, pm_key key, const void *data,
@@ -41,7 +45,7 @@ const void *pm_vk_cache_read(const pm_vk_cache *cache, pm_arena *arena, const ch
 
     const void *copy = NULL;
     pm_key stored;
-    if (file.bytes >= sizeof stored) {
+    if (file.bytes >= sizeof stored && file.bytes <= LARGEST_FILE) {
         const char *data = (const char *)file.data + sizeof stored;
         *bytes = file.bytes - sizeof stored;
         memcpy(&stored, file.data, sizeof stored);
