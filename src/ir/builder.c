@@ -60,6 +60,16 @@ void *pm_builder_array(pm_builder *b, size_t count, size_t size)
     return memory;
 }
 
+void *pm_builder_table(pm_builder *b, size_t count, size_t size)
+{
+    const size_t harmless = 1 << 20;
+    if (b->max_tensor_bytes && count > b->max_tensor_bytes && count > harmless)
+        pm_refuse(b, PUMICE_LIMIT_EXCEEDED,
+                  "it needs a table of %zu entries, which is past the limit of %llu bytes", count,
+                  (unsigned long long)b->max_tensor_bytes);
+    return pm_builder_array(b, count, size);
+}
+
 void *pm_builder_copy(pm_builder *b, const void *data, size_t bytes)
 {
     void *copy = pm_arena_copy(b->arena, data, bytes);

@@ -49,8 +49,9 @@ struct pm_builder {
 
     // The owner may change these at any time.
     pm_builder_hooks hooks;
-    int origin;     // given to new values; see pm_begin_origin
-    bool keep_fp32; // likewise
+    int origin;                // given to new values; see pm_begin_origin
+    bool keep_fp32;            // likewise
+    uint64_t max_tensor_bytes; // for pm_builder_table; 0 for no limit
 
     // Private.
     pm_table values, views; // by key, so that equal ones are shared
@@ -86,6 +87,11 @@ bool pm_keep_status(pm_builder *b, pumice_status status);
 // Zeroed, in the builder's arena. NULL once the builder has failed.
 void *pm_builder_array(pm_builder *b, size_t count, size_t size);
 #define PM_BUILDER_NEW(b, type, count) ((type *)pm_builder_array((b), (count), sizeof(type)))
+
+// Likewise, for numbers that are worked out for each place of a result. The result's size is
+// checked only once it exists, so this refuses a table with more entries than it may have bytes.
+void *pm_builder_table(pm_builder *b, size_t count, size_t size);
+#define PM_BUILDER_TABLE(b, type, count) ((type *)pm_builder_table((b), (count), sizeof(type)))
 
 /* ---- Shapes ---- */
 

@@ -110,7 +110,7 @@ static void read_region(pm_builder *b, const pm_node *node, framing *f)
 // Where the centres of the result's pixels lie along one axis, as [1, 1, height, width] broadcasts.
 static pm_value resized_centres(pm_builder *b, const frame_axis *axis, int k, bool nearest)
 {
-    float *centres = PM_BUILDER_NEW(b, float, (size_t)axis->output);
+    float *centres = PM_BUILDER_TABLE(b, float, (size_t)axis->output);
     for (int64_t o = 0; centres && o < axis->output; o++) {
         double edge = (double)(2 * o + 1) * (double)axis->length / (double)(2 * axis->output);
         centres[o] = (float)(nearest ? floor(edge) : edge - 0.5);
@@ -229,8 +229,8 @@ static void make_triangles(pm_builder *b, const frame_axis *axis, pm_value *posi
     int64_t reach = 2 * pm_max(in, out); // in units of half a pixel over `out`
     pm_shape table = {2, {out, in == out ? 1 : (reach + out - 1) / out}};
     size_t count = pm_check_shape(b, &table) ? (size_t)pm_shape_count(&table) : 0;
-    int32_t *at = PM_BUILDER_NEW(b, int32_t, count);
-    float *amounts = PM_BUILDER_NEW(b, float, count);
+    int32_t *at = PM_BUILDER_TABLE(b, int32_t, count);
+    float *amounts = PM_BUILDER_TABLE(b, float, count);
     for (size_t i = 0; at && amounts && i < count; i++) {
         int64_t centre = (2 * ((int64_t)i / table.dims[1]) + 1) * in;
         int64_t first = pm_max(centre - reach + out, 0) / (2 * out);

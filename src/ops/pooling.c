@@ -37,7 +37,7 @@ static pm_value lower_lp_pool(pm_builder *b, const pm_node *node)
 static pm_value count_taps(pm_builder *b, const pm_window *window, int k, int64_t low, int64_t high)
 {
     int64_t outputs = window->output[k], dilation = window->dilation[k];
-    float *counts = PM_BUILDER_NEW(b, float, (size_t)outputs);
+    float *counts = PM_BUILDER_TABLE(b, float, (size_t)outputs);
     if (!counts)
         return pm_stand_in();
     bool whole = true;

@@ -209,7 +209,8 @@ static pm_value resize_nearest(pm_builder *b, pm_value x, const resizing *r)
     int rank = pm_rank(x);
     for (int k = 0; k < rank; k++) {
         const resized_axis *axis = &r->axes[k];
-        int32_t *at = is_unchanged(axis) ? NULL : PM_BUILDER_NEW(b, int32_t, (size_t)axis->output);
+        int32_t *at =
+            is_unchanged(axis) ? NULL : PM_BUILDER_TABLE(b, int32_t, (size_t)axis->output);
         if (!at)
             continue;
         int64_t times = axis->output / axis->input;
@@ -267,8 +268,8 @@ static pm_value interpolate_axis(pm_builder *b, pm_value x, const resizing *r, i
     int64_t taps = 2 * (int64_t)ceil(reach);
     pm_shape table = {2, {taps, axis->output}};
     size_t count = pm_check_shape(b, &table) ? (size_t)pm_shape_count(&table) : 0;
-    int32_t *at = PM_BUILDER_NEW(b, int32_t, count);
-    double *amounts = PM_BUILDER_NEW(b, double, count);
+    int32_t *at = PM_BUILDER_TABLE(b, int32_t, count);
+    double *amounts = PM_BUILDER_TABLE(b, double, count);
     if (!at || !amounts)
         return pm_stand_in();
     for (int64_t o = 0; o < axis->output; o++)
@@ -310,7 +311,7 @@ static pm_value interpolate(pm_builder *b, pm_value input, const resizing *r)
 static pm_value extrapolate(pm_builder *b, pm_value y, const resizing *r, int k)
 {
     const resized_axis *axis = &r->axes[k];
-    bool *outside = PM_BUILDER_NEW(b, bool, (size_t)axis->output), any = false;
+    bool *outside = PM_BUILDER_TABLE(b, bool, (size_t)axis->output), any = false;
     for (int64_t o = 0; outside && o < axis->output; o++) {
         float position = source_position(r, axis, o);
         outside[o] = position < 0 || position > (float)(axis->input - 1);

@@ -22,7 +22,7 @@ static double *new_table(pm_builder *b, const char *what, int64_t rows, int64_t 
         pm_invalid(b, "%s has a negative size", what);
     else if (pm_max(rows, columns) > LONGEST_TABLE || rows * columns > LONGEST_TABLE)
         pm_refuse(b, PUMICE_LIMIT_EXCEEDED, "%s needs more than %d entries", what, LONGEST_TABLE);
-    return pm_failed(b) ? NULL : PM_BUILDER_NEW(b, double, (size_t)(rows * columns) + 1);
+    return pm_failed(b) ? NULL : PM_BUILDER_TABLE(b, double, (size_t)(rows * columns) + 1);
 }
 
 static pm_value table_constant(pm_builder *b, const double *table, pumice_type type,

@@ -461,6 +461,7 @@ static pumice_status trace(tracer *t)
                         .iterate = iterate,
                         .work.limit = session->inventory.max_operations};
     t->ledger.builder = &t->walk.builder;
+    t->walk.builder.max_tensor_bytes = session->inventory.max_tensor_bytes;
     t->walk.builder.hooks = (pm_builder_hooks){t, read_value, call_host, call_number};
     pumice_status status = t->call->routine->output_ids ? trace_main(t) : trace_iteration(t);
     pm_segment_free(t->segment);

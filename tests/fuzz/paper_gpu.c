@@ -12,6 +12,7 @@
 #include "vulkan/shaders/target.h"
 
 enum {
+    MOST_KERNELS = 24,    // of a program, about: a recurrence has thousands that are alike
     COMPILED_ONE_IN = 64, // of the shaders, since glslang is slower than all the rest
 };
 
@@ -105,7 +106,7 @@ static pumice_status write_program(pm_arena *arena, pm_program *program, bool sp
     pm_vk_choose_images(&gpu.caps, program, images);
     pm_vk_context context = {&gpu.caps, program, gpu.images ? images : NULL, specialise,
                              .divisible = !specialise};
-    for (int k = 0; k < program->kernel_count; k++)
+    for (int k = 0; k < program->kernel_count; k += 1 + program->kernel_count / MOST_KERNELS)
         PM_TRY(write_kernel(arena, &context, &program->kernels[k], err));
     pm_memory_plan plan;
     return pm_plan_memory(arena, program, 256, gpu.caps.max_buffer_bytes, &plan, err);

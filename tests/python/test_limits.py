@@ -3,8 +3,12 @@
 The size of the weights has no limit.
 """
 
+import os
 import resource
 import struct
+import subprocess
+import sys
+from pathlib import Path
 
 import mnn_writer
 import numpy as np
@@ -123,6 +127,47 @@ def test_a_file_past_a_limit_is_refused_at_once(command, tmp_path, case):
     done = command("run", path, "--device=cpu", "--threads=1", status=1, preexec_fn=confine)
     path.unlink()
     assert message in done.stderr.replace(str(path), "")
+
+
+HUGE = 1 << 30
+POOL = f"AveragePool <kernel_shape = [{1 << 27}], pads = [{(1 << 27) - 1}, {(1 << 27) - 1}]> (x)"
+SUM = "wide = Expand(x, sizes)  y = ReduceSum(wide)"
+
+# By name: nodes over x of shape [1, 1, 2], their `sizes`, the option, and what the message says.
+RUNS = {
+    "bytes": ("y = Expand(x, sizes)", [1, HUGE, 2], "max_tensor_bytes=2**24", "16777216 bytes"),
+    "rank": ("y = Expand(x, sizes)", [1] * 7, "max_rank=6", "7 dimensions"),
+    "operations": (SUM, [HUGE, 1 << 20, 2], "max_operations=10**9", "max_operations"),
+    "nearest": ("y = Resize(x, , , sizes)", [1, 1, HUGE], "max_tensor_bytes=2**24", "table"),
+    "linear": (
+        'y = Resize <mode = "linear"> (x, , , sizes)',
+        [1, 1, HUGE],
+        "max_tensor_bytes=2**24",
+        "table",
+    ),
+    "averages": (f"y = {POOL}", [0], "max_tensor_bytes=2**24", "table"),
+}
+
+CONFINED_RUN = """
+import resource, sys, time, numpy as np, pumice
+resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9))
+resource.setrlimit(resource.RLIMIT_CPU, (int(time.process_time()) + 2,) * 2)
+try:
+    session = pumice.InferenceSession(sys.stdin.buffer.read(), device="cpu", threads=1, {})
+    session.run(None, dict(x=np.ones((1, 1, 2), np.float32)))
+except pumice.LimitExceededError as error:
+    print(error)
+"""
+
+
+@pytest.mark.parametrize("case", RUNS)
+def test_a_run_past_a_limit_is_refused_at_once(case):
+    nodes, sizes, option, message = RUNS[case]
+    data = model(f"g (float[1, 1, 2] x) => (y) {{ {nodes} }}", sizes=np.int64(sizes))
+    package = str(Path(pumice.__file__).parents[1])
+    environment = {**os.environ, "PYTHONPATH": package, "OMP_NUM_THREADS": "1"}
+    line = [sys.executable, "-c", CONFINED_RUN.format(option)]
+    assert message in subprocess.check_output(line, input=data, env=environment).decode()
 
 
 @pytest.mark.slow
