@@ -185,6 +185,13 @@ uint to_uint(float x)
 vec4 unpack_halves(uvec2 words) { return vec4(unpackHalf2x16(words.x), unpackHalf2x16(words.y)); }
 uvec2 pack_halves(vec4 v) { return uvec2(packHalf2x16(v.xy), packHalf2x16(v.zw)); }
 
+// To the nearest even of 11 bits. In integers, since a compiler may drop a pack that an unpack follows.
+vec4 to_half_precision(vec4 v)
+{
+    uvec4 bits = floatBitsToUint(v);
+    return unless_nan(uintBitsToFloat(bits + 0xfffu + (bits >> 13 & 1u) & ~0x1fffu), v);
+}
+
 // Clears all but the first `count` halves, of which there is at least one.
 uint half_mask(uint count, uint word) { return count > 2 * word + 1 ? ~0u : count > 2 * word ? 0xffffu : 0u; }
 uvec2 first_halves(uvec2 words, uint count) { return words & uvec2(half_mask(count, 0), half_mask(count, 1)); }

@@ -245,7 +245,7 @@ static const char *store_vector(pm_writer *w, const pm_hook *hook)
     if (pm_is_image(w->context, buffer)) {
         const char *image = pm_bind(w, buffer, PM_VIEW_IMAGE, 0);
         if (storage == PUMICE_FLOAT16) // an image may round towards zero, and that bias adds up
-            value = pm_say(w, "unpack_halves(pack_halves(%s))", value);
+            value = pm_say(w, "to_half_precision(%s)", value);
         return pm_say(w, "imageStore(%s, %s, %s)", image, texel(w, buffer, address), value);
     }
     bool halves = storage == PUMICE_FLOAT16;
