@@ -180,8 +180,10 @@ pm_value pm_intern(pm_builder *b, const pm_definition *draft)
     pm_key details = {0};
     if (draft->view)
         details = view_key(draft);
-    if (draft->indexing)
+    if (draft->indexing) {
+        details.low ^= draft->indexing->any_order;
         details = pm_hash(details, draft->indexing->from,
                           (size_t)pm_rank(draft->sources[0]) * sizeof(int));
+    }
     return pm_intern_by(b, draft, details, 0);
 }

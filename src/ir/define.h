@@ -28,6 +28,13 @@ bool pm_repeats_along(pm_value x, int axis);
 bool pm_view_stays_near(const pm_view *view, int rank, const int64_t *farthest,
                         const pm_shape *source);
 
+// A bit for each axis of a gather's result, or of a scatter's updates, that only indices follow.
+uint32_t pm_indexed_axes(const pm_indexing *indexing, int data_rank, int rank);
+
+// Gives those of `axes` along which all the indices repeat. `fewer` has them cut to size 1 there.
+uint32_t pm_cut_repeats(pm_builder *b, const pm_value *indices, int count, uint32_t axes,
+                        pm_value *fewer);
+
 // A scatter or a gather at the places that `scatter` updates.
 pm_value pm_scatter_like(pm_builder *b, pm_value scatter, pm_op op, pm_value base,
                          pm_value updates);

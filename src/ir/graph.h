@@ -45,12 +45,13 @@ enum {
 
 // Where each coordinate of a gather's data, or of a scatter's result, comes from. Indices are int32
 // or int64, and are clamped to their axis. A scatter is base with `op` (REPLACE, ADD, MUL, MIN,
-// MAX) applied for each update in row-major order; which of two REPLACEs of one element wins is
-// left open.
+// MAX) applied for each update in row-major order.
 typedef struct pm_indexing {
     // At least 0: this axis of the gather's result or the scatter's updates, which is no longer
     // than the axis it feeds. Otherwise PM_BY_INDEX(k). Each index serves exactly one axis.
     int from[PM_MAX_RANK];
+    // A promise that REPLACE may take the updates in any order: those that meet are equal.
+    bool any_order;
 } pm_indexing;
 
 #define PM_BY_INDEX(k) (-1 - (k)) // its own inverse

@@ -88,6 +88,30 @@ pm_value pm_scatter(pm_builder *b, pm_op op, pm_value base, pm_value updates,
     return pm_count(updates) == 0 ? base : pm_intern(b, &draft);
 }
 
+uint32_t pm_indexed_axes(const pm_indexing *indexing, int data_rank, int rank)
+{
+    uint32_t axes = pm_axis_range(0, rank);
+    for (int axis = 0; axis < data_rank; axis++)
+        if (indexing->from[axis] >= 0)
+            axes &= ~(1U << indexing->from[axis]);
+    return axes;
+}
+
+uint32_t pm_cut_repeats(pm_builder *b, const pm_value *indices, int count, uint32_t axes,
+                        pm_value *fewer)
+{
+    for (int k = 0; !pm_failed(b) && k < count; k++)
+        for (int axis = 0; axes >> axis; axis++)
+            axes &= ~((uint32_t)!pm_repeats_along(indices[k], axis) << axis);
+    for (int k = 0; k < count; k++) {
+        fewer[k] = indices[k];
+        for (int axis = 0; axes >> axis; axis++)
+            if (axes >> axis & 1)
+                fewer[k] = pm_slice(b, fewer[k], axis, 0, 1);
+    }
+    return axes;
+}
+
 pm_value pm_scatter_like(pm_builder *b, pm_value scatter, pm_op op, pm_value base, pm_value updates)
 {
     return pm_scatter(b, op, base, updates, scatter->sources + 2, scatter->source_count - 2,

@@ -123,6 +123,71 @@ pm_value pm_parallel_sort(pm_builder *b, pm_value x, int axis, bool descending, 
 
 /* ---- Scatters ---- */
 
+uint32_t pm_colliding_axes(pm_value scatter)
+{
+    pm_scalar only;
+    if (scatter->op == PM_OP_REPLACE &&
+        (scatter->indexing->any_order || pm_is_literal(scatter->sources[1], &only)))
+        return 0;
+    return pm_indexed_axes(scatter->indexing, pm_rank(scatter), pm_rank(scatter->sources[1]));
+}
+
+// Updates are numbered over `count` axes from `first`. `own` has each one's number, and `last` that
+// of the last which goes to the same element. Both have size 1 on axes that make no difference.
+typedef struct contest {
+    int first, count;
+    pm_value own, last;
+} contest;
+
+static contest hold_contest(pm_builder *b, pm_value scatter)
+{
+    uint32_t colliding = pm_colliding_axes(scatter);
+    contest c = {0};
+    while (!(colliding >> c.first & 1))
+        c.first++;
+    while (colliding >> (c.first + c.count))
+        c.count++;
+
+    pm_shape shape = scatter->sources[1]->shape, numbered = shape, table = scatter->shape;
+    int index_count = scatter->source_count - 2;
+    uint32_t others = pm_axis_range(0, shape.rank) & ~pm_axis_range(c.first, c.first + c.count);
+    pm_value indices[PM_MAX_INDICES];
+    uint32_t cut = pm_cut_repeats(b, scatter->sources + 2, index_count, others, indices);
+    for (int d = 0; d < table.rank; d++) {
+        int axis = scatter->indexing->from[d];
+        if (axis >= 0 && others >> axis & 1)
+            numbered.dims[axis] = 1;
+        if (axis >= 0 && cut >> axis & 1)
+            shape.dims[axis] = table.dims[d] = 1;
+    }
+    pm_value numbers = pm_reshape(b, pm_iota(b, pm_shape_count(&numbered), 1, 0), &numbered);
+    c.own = pm_broadcast(b, numbers, &shape);
+    pm_value latest =
+        pm_scatter(b, PM_OP_MAX, pm_full(b, PUMICE_UINT32, &table, 0),
+                   pm_cast(b, c.own, PUMICE_UINT32), indices, index_count, scatter->indexing);
+    latest = pm_gather(b, latest, indices, index_count, &shape, scatter->indexing);
+    c.last = pm_cast(b, latest, PUMICE_INT32);
+    return c;
+}
+
+// Each update is swapped for the last of those that it meets, so that all of them are equal.
+pm_value pm_parallel_replace(pm_builder *b, pm_value scatter)
+{
+    pm_value updates = scatter->sources[1];
+    contest c = hold_contest(b, scatter);
+    pm_value lost_by = pm_reduce(b, PM_OP_MAX, pm_sub(b, c.last, c.own),
+                                 pm_axis_range(0, pm_rank(updates)));
+    if (!lost_by->constant || pm_read_integer(b, lost_by) > 0) {
+        pm_value rows = pm_merge_axes(b, updates, c.first, c.count);
+        pm_value last = pm_broadcast(b, pm_merge_axes(b, c.last, c.first, c.count), &rows->shape);
+        updates = pm_reshape(b, pm_take_along(b, rows, last, c.first), &updates->shape);
+    }
+    pm_indexing indexing = *scatter->indexing;
+    indexing.any_order = true;
+    return pm_scatter(b, PM_OP_REPLACE, scatter->sources[0], updates, scatter->sources + 2,
+                      scatter->source_count - 2, &indexing);
+}
+
 static pm_value scatter_on_zeros(pm_builder *b, pm_value like, pm_op op, pm_value updates)
 {
     return pm_scatter_like(b, like, op, pm_full(b, updates->type, &like->shape, 0), updates);

@@ -14,6 +14,12 @@ pm_value pm_parallel_sort(pm_builder *b, pm_value x, int axis, bool descending, 
 
 pm_value pm_parallel_scan(pm_builder *b, pm_op op, pm_value x, int axis);
 
+// A bit for each axis of a scatter's updates along which two may meet, and their order then counts.
+uint32_t pm_colliding_axes(pm_value scatter);
+
+// A PM_SCATTER with REPLACE, and fewer than 2^31 updates, as one that takes them in any order.
+pm_value pm_parallel_replace(pm_builder *b, pm_value scatter);
+
 // A PM_SCATTER with ADD, MIN or MAX on floats of up to 32 bits, through scatters of integers, whose
 // order makes no difference. At most `meeting` updates go to one element.
 pm_value pm_parallel_scatter(pm_builder *b, pm_value scatter, int64_t meeting);

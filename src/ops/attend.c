@@ -37,7 +37,7 @@ pm_value pm_after_past(pm_builder *b, pm_value past, pm_value x)
 
 pm_value pm_write_along(pm_builder *b, pm_value cache, pm_value update, pm_value places, int axis)
 {
-    pm_indexing indexing = {0};
+    pm_indexing indexing = {.any_order = true};
     for (int other = 0; other < pm_rank(cache); other++)
         indexing.from[other] = other == axis ? PM_BY_INDEX(0) : other;
     return pm_scatter(b, PM_OP_REPLACE, cache, update, &places, 1, &indexing);

@@ -104,8 +104,6 @@ pumice_status pm_use_integers(pm_work *work, pm_value *outputs, size_t output_co
 // primitives that run in parallel. work->graph may become a larger graph.
 pumice_status pm_recompose(pm_work *work, pm_value *outputs, size_t output_count);
 
-// A bit for each axis of a scatter's updates along which two may be combined in one element.
-uint32_t pm_colliding_axes(pm_value scatter);
 bool pm_scatters_atomically(const pm_target *target, pm_value scatter);
 
 // collect.c: replaces `outputs` by equals that have no reduction longer than target->max_row.

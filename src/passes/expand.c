@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "ir/parallel.h"
 #include "ir/procedure.h"
 #include "passes/coordinates.h"
 

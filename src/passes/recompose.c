@@ -15,15 +15,6 @@ enum {
     HEAP_SHARE = 16,
 };
 
-uint32_t pm_colliding_axes(pm_value scatter)
-{
-    uint32_t colliding = scatter->op == PM_OP_REPLACE ? 0 : UINT32_MAX;
-    for (int d = 0; d < scatter->shape.rank; d++)
-        if (scatter->indexing->from[d] >= 0)
-            colliding &= ~(1U << scatter->indexing->from[d]);
-    return colliding;
-}
-
 // The most updates that can go to one element.
 static int64_t count_meeting(pm_value scatter)
 {
@@ -36,15 +27,16 @@ static int64_t count_meeting(pm_value scatter)
 
 static bool is_crowded(const pm_target *target, pm_value scatter)
 {
+    bool combines_floats = pm_type_is_float(scatter->type) && scatter->op != PM_OP_REPLACE;
     return target->atomics && scatter->op != PM_OP_MUL &&
-           count_meeting(scatter) > (pm_type_is_float(scatter->type) ? FEW_FLOATS : FEW_INTEGERS);
+           count_meeting(scatter) > (combines_floats ? FEW_FLOATS : FEW_INTEGERS);
 }
 
 bool pm_scatters_atomically(const pm_target *target, pm_value scatter)
 {
     size_t bits = pumice_type_bits(scatter->type);
     return is_crowded(target, scatter) && !pm_type_is_float(scatter->type) &&
-           (bits == 32 || (bits == 64 && scatter->op == PM_OP_ADD));
+           scatter->op != PM_OP_REPLACE && (bits == 32 || (bits == 64 && scatter->op == PM_OP_ADD));
 }
 
 static bool is_slow(const pm_target *target, pm_value value)
@@ -53,6 +45,8 @@ static bool is_slow(const pm_target *target, pm_value value)
     if (value->constant || (!ordered && value->kind != PM_SCATTER) ||
         value->sources[0]->type == PUMICE_FLOAT64)
         return false;
+    if (!ordered && value->op == PM_OP_REPLACE)
+        return is_crowded(target, value) && pm_count(value->sources[1]) <= INT32_MAX;
     if (!ordered)
         return is_crowded(target, value) && pm_type_is_float(value->type) &&
                count_meeting(value) >
@@ -66,7 +60,10 @@ static bool is_slow(const pm_target *target, pm_value value)
 static pm_value compose(pm_builder *b, pm_value value)
 {
     b->origin = value->origin;
-    b->keep_fp32 = true;
+    bool replaces = value->kind == PM_SCATTER && value->op == PM_OP_REPLACE;
+    b->keep_fp32 = value->keep_fp32 || !replaces;
+    if (replaces)
+        return pm_parallel_replace(b, value);
     if (value->kind == PM_SCATTER)
         return pm_parallel_scatter(b, value, count_meeting(value));
     if (value->kind == PM_SCAN)

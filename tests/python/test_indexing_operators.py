@@ -86,6 +86,17 @@ def test_an_index_out_of_range_is_clamped(device, name):
     NODES[name](WILD).check(device, NODES[name](TAME).reference())
 
 
+@pytest.mark.parametrize("count", [9, 5000])
+@pytest.mark.parametrize("kind", [np.asarray, Weight])
+def test_the_last_update_of_an_element_wins(device, count, kind):
+    updates, places = draw.normal(count, 4), draw.below(SIZE, count, 4, dtype=np.int64)
+    elements, rows = TABLE.copy(), TABLE.copy()
+    for update, place in zip(updates, places, strict=True):
+        elements[place, range(4)] = rows[place[0]] = update
+    Node("ScatterElements", [TABLE, kind(places), updates]).check(device, [elements])
+    Node("ScatterND", [TABLE, kind(places[:, :1]), updates]).check(device, [rows])
+
+
 def test_an_index_past_32_bits_stays_within_its_axis(device):
     (rows,) = Node("Gather", [TABLE, np.int64([2**32 + 1, 2**63 - 1, -(2**63)])]).run(device)
     assert (rows[:, None] == TABLE).all(2).any(1).all()

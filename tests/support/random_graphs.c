@@ -88,7 +88,7 @@ pm_value random_indexing(trial *t)
         return pm_take_along(t->b, x, random_input(t, index_type, &x->shape), axis);
     case 2: {
         pm_value indices = random_input(t, index_type, &x->shape);
-        pm_op op = draw(t, 0, 1) ? PM_OP_ADD : PM_OP_MAX;
+        pm_op op = (const pm_op[]){PM_OP_ADD, PM_OP_MAX, PM_OP_REPLACE}[draw(t, 0, 2)];
         return pm_scatter(t->b, op, x, random_input(t, f32, &x->shape), &indices, 1, &along);
     }
     case 3:

@@ -13,6 +13,7 @@ typedef struct example {
     pumice_type type;
     pm_op op;
     bool descending;
+    bool constant; // the indices
 } example;
 
 // Many ties, both zeros, both infinities and NaN; or integers that differ in every byte.
@@ -64,6 +65,29 @@ static pm_value awkward_scatter(trial *t, const example *e)
     return scatter_rows(t, e, updates, random_input(t, PUMICE_INT32, PM_SHAPE(500, 1)));
 }
 
+static pm_value indices_for(trial *t, const example *e, const pm_shape *shape)
+{
+    return (e->constant ? random_weights : random_input)(t, PUMICE_INT32, shape);
+}
+
+// Updates meet along two axes, which a third lies between. All columns share their indices.
+static pm_value scatter_in_batches(trial *t, const example *e)
+{
+    pm_value base = random_input(t, e->type, PM_SHAPE(4, 9, 5));
+    pm_value updates = random_input(t, e->type, PM_SHAPE(40, 3, 70, 4));
+    pm_value rows = indices_for(t, e, PM_SHAPE(40, 3, 70, 1));
+    return pm_scatter(t->b, e->op, base, updates, &rows, 1, &(pm_indexing){{1, PM_BY_INDEX(0), 3}});
+}
+
+// The updates lie in another order than they are taken in, and each column has its own indices.
+static pm_value scatter_transposed(trial *t, const example *e)
+{
+    pm_value base = random_input(t, e->type, PM_SHAPE(2, 50));
+    pm_value updates = pm_move_axis(t->b, random_input(t, e->type, PM_SHAPE(2, 3, 90)), 1, 2);
+    pm_value places = pm_move_axis(t->b, indices_for(t, e, PM_SHAPE(2, 3, 90)), 1, 2);
+    return pm_scatter(t->b, e->op, base, updates, &places, 1, &(pm_indexing){{0, PM_BY_INDEX(0)}});
+}
+
 static const example examples[] = {
     {"floats, rising", sort, PUMICE_FLOAT32},
     {"int64, falling", sort, PUMICE_INT64, .descending = true},
@@ -76,6 +100,11 @@ static const example examples[] = {
     {"sums of all sizes", awkward_scatter, PUMICE_FLOAT32, PM_OP_ADD},
     {"maxima of all sizes", awkward_scatter, PUMICE_FLOAT32, PM_OP_MAX},
     {"minima of all sizes", awkward_scatter, PUMICE_FLOAT32, PM_OP_MIN},
+    {"the last float", scatter, PUMICE_FLOAT32, PM_OP_REPLACE},
+    {"the last int64", scatter, PUMICE_INT64, PM_OP_REPLACE},
+    {"the last of a batch", scatter_in_batches, PUMICE_INT32, PM_OP_REPLACE},
+    {"the last at known places", scatter_in_batches, PUMICE_INT8, PM_OP_REPLACE, .constant = true},
+    {"the last of a transpose", scatter_transposed, PUMICE_FLOAT32, PM_OP_REPLACE},
 };
 
 static void check_examples(pm_backend *backend)

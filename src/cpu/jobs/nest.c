@@ -175,6 +175,26 @@ static double kernel_cycles(const pm_job_source *source, const pm_tiling *tiling
     return cycles;
 }
 
+static bool replaces(const pm_kernel *kernel)
+{
+    return kernel->kind == PM_KERNEL_SCATTER && kernel->combine == PM_OP_REPLACE;
+}
+
+// Whether the blocks take a scatter's updates in their order, as replacing needs. Makes them so if
+// they only have too many rows.
+static bool keep_order(const pm_kernel *kernel, pm_tiling *tiling)
+{
+    uint32_t inner = pm_role_loops(kernel, PM_LOOP_INNER);
+    int last = pm_last_loop(kernel, PM_LOOP_INNER);
+    bool columns = has_loop(inner, tiling->column_loop);
+    if (columns && tiling->column_loop != last)
+        return false;
+    bool whole_rows = !columns || tiling->columns == loop_size(kernel, last);
+    if (has_loop(inner, tiling->row_loop) && (tiling->row_loop != last - columns || !whole_rows))
+        tiling->rows = 1;
+    return true;
+}
+
 static pm_tiling choose_tiling(const pm_job_source *source)
 {
     const pm_kernel *kernel = source->kernel;
@@ -191,6 +211,8 @@ static pm_tiling choose_tiling(const pm_job_source *source)
             if (row_loop == column_loop)
                 continue;
             pm_tiling tiling = tiling_of(kernel, row_loop, column_loop);
+            if (replaces(kernel) && !keep_order(kernel, &tiling))
+                continue;
             double cycles = kernel_cycles(source, &tiling);
             if (cycles < least) {
                 least = cycles;
@@ -227,8 +249,8 @@ pumice_status pm_compile_nest(const pm_job_source *source, pm_job **out)
     self->inner = tiled_walk(kernel, inner, &self->tiling);
     self->blocks = pm_walk_blocks(&self->outer);
     self->tasks = pm_task_count(source, kernel_cycles(source, &self->tiling), self->blocks);
-    // Threads would race for which replacement wins.
-    if (kernel->kind == PM_KERNEL_SCATTER && kernel->combine == PM_OP_REPLACE)
+    // Indices out of range can break a promise of any order, and threads would then race.
+    if (replaces(kernel) && !inner)
         self->tasks = 1;
 
     pm_formula_source steps = {

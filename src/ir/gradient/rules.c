@@ -110,21 +110,9 @@ static void pass_concat_back(pm_sums *sums, pm_value y, pm_value g)
 pm_value pm_sum_scattered(pm_builder *b, const pm_shape *shape, pm_value terms,
                           const pm_value *indices, int index_count, const pm_indexing *indexing)
 {
-    uint32_t meeting = pm_axis_range(0, pm_rank(terms));
-    for (int axis = 0; axis < shape->rank; axis++)
-        if (indexing->from[axis] >= 0)
-            meeting &= ~(1U << indexing->from[axis]);
-    for (int k = 0; !pm_failed(b) && k < index_count; k++)
-        for (int axis = 0; axis < pm_rank(terms); axis++)
-            meeting &= ~((uint32_t)!pm_repeats_along(indices[k], axis) << axis);
-
+    uint32_t indexed = pm_indexed_axes(indexing, shape->rank, pm_rank(terms));
     pm_value fewer[PM_MAX_INDICES];
-    for (int k = 0; k < index_count; k++) {
-        fewer[k] = indices[k];
-        for (int axis = 0; axis < pm_rank(terms); axis++)
-            if (meeting >> axis & 1)
-                fewer[k] = pm_slice(b, fewer[k], axis, 0, 1);
-    }
+    uint32_t meeting = pm_cut_repeats(b, indices, index_count, indexed, fewer);
     pm_value zeros = pm_full(b, terms->type, shape, 0);
     terms = pm_reduce(b, PM_OP_ADD, terms, meeting);
     return pm_failed(b) ? terms

@@ -27,7 +27,8 @@ static pm_value find_twins(pm_builder *b, pm_value triangles, int64_t vertices)
         pm_value beside = pm_pad(b, order, 0, -side, side, (pm_scalar){.i = -1});
         twins = pm_select(b, same, beside, twins);
     }
-    return pm_scatter(b, PM_OP_REPLACE, none, twins, &order, 1, &(pm_indexing){{PM_BY_INDEX(0)}});
+    return pm_scatter(b, PM_OP_REPLACE, none, twins, &order, 1,
+                      &(pm_indexing){{PM_BY_INDEX(0)}, .any_order = true});
 }
 
 // Where each edge's line crosses a row, and then a column: [N, edges, 2, 2], as a slope and an

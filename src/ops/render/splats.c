@@ -18,7 +18,7 @@ enum {
     INPUT_COUNT,
 };
 
-static const pm_indexing by_splat = {{0, PM_BY_INDEX(0), 2}};
+static const pm_indexing by_splat = {{0, PM_BY_INDEX(0), 2}, .any_order = true};
 
 // `order` is [N, P, 1].
 static pm_value in_order(pm_builder *b, pm_value x, pm_value order)
