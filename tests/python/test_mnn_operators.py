@@ -114,6 +114,8 @@ NETS = {
     "max pool larger than the image": pool(kernelX=20),
     "average counts padding": pool(type=1, padX=1, padY=1, strideY=2, kernelY=4),
     "average with listed pads": pool(type=1, pads=[1, 1, 1, 1], padX=1, padY=1, ceilModel=0),
+    "max pool with two pads": pool(pads=[1, 1], padX=1),
+    "average with two pads": pool(type=1, pads=[0, 2], padY=1),
     "average, same": pool(type=1, padType=SAME),
     "average, valid": pool(type=1, padType=VALID),
     "global pool": pool(type=1, isGlobal=1),
@@ -171,6 +173,9 @@ NETS = {
         "LayerNorm",
         [IMAGE],
         table("LayerNorm", axis=[2, 3], gamma=floats(63), beta=floats(63), useRMSNorm=1),
+    ),
+    "norm of packed rows": packed(
+        "LayerNorm", table("LayerNorm", axis=[-1], epsilon=0.1), x=floats(5, 6, 1, 1)
     ),
     "group norm": single("LayerNorm", [IMAGE], table("LayerNorm", axis=[-1], group=3, epsilon=0.1)),
     "unique": single("Unique", [LEFT], outputs=2),
@@ -298,6 +303,11 @@ REFUSED = {
     "its type": single("Eltwise", [IMAGE, IMAGE], table("Eltwise", type=4)),
     "coefficients": single("Eltwise", [IMAGE, IMAGE], table("Eltwise", type=1, coeff=[1, -1])),
     "the function 99": unary(99, IMAGE),
+    "2 pads": packed("Convolution", convolution(floats(5, 6, 3, 2), pads=[1, 2])),
+    "6 pads": pool(pads=[1] * 6),
+    "on top of SAME": pool(pads=[1] * 4, padType=SAME),
+    "no axis": single("LayerNorm", [IMAGE], table("LayerNorm", epsilon=0.1)),
+    "a packed input": packed("LayerNorm", table("LayerNorm", axis=[-1])),
     "Caffe's form": packed("ArgMax", table("ArgMax", topK=2, axis=1)),
     "layout 3": single("ConvertTensor", [IMAGE], table("TensorConvertInfo", dest=3)),
     "zero points": quantised({}, {"weight": LEVELS, "bias": [0] * 4, "scale": [1] * 4}, zero=5),
@@ -307,4 +317,4 @@ REFUSED = {
 @pytest.mark.parametrize("cause", REFUSED)
 def test_a_setting_that_is_not_supported_is_named(cause):
     with pytest.raises(pumice.UnsupportedError, match=f"{cause}.* supported"):
-        pumice.InferenceSession(REFUSED[cause].file, device="cpu")
+        pumice.InferenceSession(REFUSED[cause].file, device="cpu").run(None, REFUSED[cause].feed)

@@ -10,13 +10,18 @@ static void set_pair(pm_mnn_op *op, const char *name, pm_flat table, int x_slot)
     pm_mnn_set_ints(op, name, pair, 2);
 }
 
-// (top, left, bottom, right)
+// (top, left, bottom, right). A list of two is a 1-D pool's, and gives only the padded height: where
+// the image starts within that is still up to the two fields.
 static void set_pads(pm_mnn_op *op, pm_flat table, int x_slot, pm_flat_vector listed)
 {
     int64_t x = pm_flat_int(table, x_slot, 0), y = pm_flat_int(table, x_slot + 1, 0);
     int64_t pads[] = {y, x, y, x};
-    for (size_t k = 0; k < listed.count && k < 4; k++)
-        pads[listed.count == 2 ? 2 * k : k] = pm_flat_int_at(listed, k);
+    for (size_t k = 0; listed.count >= 4 && k < 4; k++)
+        pads[k] = pm_flat_int_at(listed, k);
+    if (listed.count == 2) {
+        pads[2] = (int64_t)pm_flat_int_at(listed, 0) + pm_flat_int_at(listed, 1) - y;
+        pads[3] = -x;
+    }
     pm_mnn_set_ints(op, "pads", pads, 4);
 }
 
@@ -24,7 +29,10 @@ static void set_window(pm_mnn_op *op, pm_flat common)
 {
     set_pair(op, "strides", common, COMMON_STRIDE_X);
     set_pair(op, "dilations", common, COMMON_DILATION_X);
-    set_pads(op, common, COMMON_PAD_X, pm_flat_list(common, COMMON_PADS, 4));
+    pm_flat_vector pads = pm_flat_list(common, COMMON_PADS, 4);
+    if (pads.count > 0 && pads.count < 4)
+        pm_cannot_read(op->r, "a list of %zu pads is not supported", pads.count);
+    set_pads(op, common, COMMON_PAD_X, pads);
     pm_mnn_set_int(op, "pad_mode", pm_flat_byte(common, COMMON_PAD_MODE, 0));
 }
 
@@ -205,6 +213,11 @@ static const char *plane_pool(pm_mnn_op *op, int type)
     int mode = pm_flat_byte(pool, PAD_MODE, 0), counting = pm_flat_byte(pool, COUNTING, 0);
     set_pair(op, "kernel_shape", pool, KERNEL_X);
     set_pair(op, "strides", pool, STRIDE_X);
+    if (pads.count != 0 && pads.count != 2 && pads.count != 4)
+        pm_cannot_read(op->r, "a list of %zu pads is not supported", pads.count);
+    for (size_t k = 0; mode != 0 && k < pads.count; k++)
+        if (pm_flat_int_at(pads, k))
+            pm_cannot_read(op->r, "pads on top of SAME or VALID padding are not supported");
     set_pads(op, pool, PAD_X, pads);
     pm_mnn_set_int(op, "pad_mode", mode);
     pm_mnn_set_int(op, "ceil_mode", pm_flat_byte(pool, CEIL, 1));
