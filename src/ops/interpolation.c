@@ -53,6 +53,7 @@ void pm_zero_outside(pm_builder *b, pm_taps *taps, int64_t size)
         pm_value unsigned_position = pm_cast(b, taps->positions[t], PUMICE_UINT32);
         pm_value inside = pm_with(b, PM_OP_LESS, unsigned_position, (double)size);
         pm_value weight = taps->weights[t];
+        taps->counted[t] = inside;
         taps->weights[t] = weight ? pm_select(b, inside, weight, pm_number(b, weight->type, 0))
                                   : pm_cast(b, inside, PUMICE_FLOAT32);
     }
@@ -67,6 +68,8 @@ static pm_value blend(pm_builder *b, const pm_sampling *s, int k, pm_value *chos
     for (int t = 0; t < s->taps[k].count; t++) {
         chosen[k] = s->taps[k].positions[t];
         pm_value term = blend(b, s, k + 1, chosen), weight = s->taps[k].weights[t];
+        if (s->taps[k].counted[t] && pm_type_is_float(s->image->type))
+            term = pm_select(b, s->taps[k].counted[t], term, pm_number(b, term->type, 0));
         if (weight) {
             term = pm_cast(b, term, term->type == PUMICE_FLOAT64 ? term->type : weight->type);
             term = pm_mul(b, term, pm_cast(b, weight, term->type));

@@ -9,9 +9,10 @@ enum {
 };
 
 // The elements along one axis that a sample blends: int32 positions, and float weights or NULL.
+// Where `counted` is given and false, the element is taken as 0, even if it is not finite.
 typedef struct pm_taps {
     int count;
-    pm_value positions[PM_MAX_TAPS], weights[PM_MAX_TAPS];
+    pm_value positions[PM_MAX_TAPS], weights[PM_MAX_TAPS], counted[PM_MAX_TAPS];
 } pm_taps;
 
 // The element nearest to each coordinate (ties to even), the two around it, or the four.

@@ -58,10 +58,10 @@ static bin_samples sample_bins(pm_builder *b, const pm_node *node, int k, int64_
     // A sample up to one element outside the image reads its edge, and any further out is 0.
     double size = (double)pm_dim(pm_input(node, 0), 2 + k);
     pm_value near = pm_binary(b, PM_OP_EQUAL, at, pm_clamp(b, at, -1, size));
-    pm_value counted = pm_cast(b, pm_binary(b, PM_OP_AND, near, s.used), bin->type);
+    pm_value counted = pm_binary(b, PM_OP_AND, near, s.used);
     s.taps = pm_linear_taps(b, pm_clamp(b, at, 0, size - 1));
     for (int t = 0; t < s.taps.count; t++)
-        s.taps.weights[t] = pm_mul(b, s.taps.weights[t], counted);
+        s.taps.counted[t] = counted;
     return s;
 }
 

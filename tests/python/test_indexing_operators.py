@@ -134,3 +134,20 @@ def test_a_grid_far_outside_reads_only_the_image(device, padding):
 def test_taps_that_are_moved_far_outside_read_zeros(device):
     inputs = [IMAGES[:1], draw.normal(1, 2, 1, 1), np.resize(FAR, (1, 2, 3, 3))]
     Node("DeformConv", inputs).check(device, [np.zeros((1, 1, 3, 3), np.float32)])
+
+
+def framed_by(value):
+    """Ones, but for the last row and column."""
+    return np.pad(np.ones((1, 1, 4, 4), "f"), [(0, 0)] * 2 + [(0, 1)] * 2, constant_values=value)
+
+
+@pytest.mark.parametrize("value", [np.inf, np.nan])
+def test_an_edge_that_is_not_finite_stays_out_of_samples_beyond_it(device, value):
+    image, grid = framed_by(value), np.float32([[[[3, 3], [-0.4, 2], [-0.4, -0.4]]]])
+    for mode in ("linear", "nearest"):
+        Node("GridSample", [image, grid], mode=mode).check(device, [np.float32([[[[0, 0, 1]]]])])
+    inputs = [image, np.ones((1, 1, 1, 1), "f"), np.full((1, 2, 5, 5), 7.5, "f")]
+    Node("DeformConv", inputs).check(device, [np.zeros((1, 1, 5, 5), "f")])
+    boxes = np.float32([[0.5, 0.5, 2.5, 2.5], [9, 9, 12, 12]])
+    node = Node("RoiAlign", [image, boxes, np.int64([0, 0])], version=16)
+    node.check(device, [np.float32([1, 0]).reshape(2, 1, 1, 1)])
