@@ -15,15 +15,18 @@ enum {
     RESULTS_TO_FILL = 2 * 128 * 64,
     SHORTEST_PART = 1024,
 
-    LONGEST_CHAIN = 64,
-    LARGEST_LINK = 4096, // elements
+    // A link takes memory for as long as the plan, so large ones are fewer.
+    SMALL_LINK = 4096, // elements
+    LONGEST_SMALL_CHAIN = 64,
+    LONGEST_LARGE_CHAIN = 256,
 };
 
 typedef struct rewriter {
     pm_work *work;
     int next_id;
     pm_value *concats; // by value: the latest concatenation that starts with it
-    int *chains;       // by value: the longest run of small constants that it is computed by
+    int *chains;       // by value: the longest run of constants that it is computed by
+    int *uses;         // by value
     bool failed;
 } rewriter;
 
@@ -192,13 +195,14 @@ static pm_definition *derive_constant(rewriter *r, pm_value like, int id, const 
 // that is read at every link would cost its length squared. This computes a link now and then.
 static pm_value shorten_chain(rewriter *r, pm_value value)
 {
-    bool small = pm_shape_count(&value->shape) <= LARGEST_LINK;
-    if (!value->constant || (!small && value->kind != PM_VIEW))
+    if (!value->constant)
         return value;
     int *chain = &r->chains[value->id];
     for (int s = 0; s < value->source_count; s++)
         *chain = (int)pm_max(*chain, r->chains[value->sources[s]->id] + 1);
-    if (!small || *chain <= LONGEST_CHAIN)
+    bool small = pm_shape_count(&value->shape) <= SMALL_LINK;
+    bool forks = value->kind != PM_VIEW && r->uses[value->id] > 1;
+    if (small ? *chain <= LONGEST_SMALL_CHAIN : !forks || *chain <= LONGEST_LARGE_CHAIN)
         return value;
     *chain = 0;
 
@@ -225,15 +229,19 @@ pumice_status pm_collect_values(pm_work *work, pm_value *outputs, size_t output_
     pm_value *live = PM_NEW(work->scratch, pm_value, count);
     pm_value *concats = PM_NEW(work->scratch, pm_value, count);
     int *chains = PM_NEW(work->scratch, int, count);
-    if (!live || !concats || !chains)
+    int *uses = PM_NEW(work->scratch, int, count);
+    if (!live || !concats || !chains || !uses)
         return pm_out_of_memory(work->err);
     for (size_t o = 0; o < output_count; o++)
         live[outputs[o]->id] = outputs[o];
     for (size_t id = count; id-- > 0;)
-        for (int s = 0; live[id] && s < live[id]->source_count; s++)
-            live[live[id]->sources[s]->id] = live[id]->sources[s];
+        for (int s = 0; live[id] && s < live[id]->source_count; s++) {
+            pm_value source = live[id]->sources[s];
+            live[source->id] = source;
+            uses[source->id]++;
+        }
 
-    rewriter r = {work, (int)count, concats, chains};
+    rewriter r = {work, (int)count, concats, chains, uses};
     for (size_t id = 0; id < count && !r.failed; id++) {
         pm_value value = live[id] ? rewrite(&r, live[id], live) : NULL;
         live[id] = value ? shorten_chain(&r, value) : NULL;

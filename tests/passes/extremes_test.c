@@ -5,6 +5,10 @@
 #include "support/testing.h"
 #include "support/trial.h"
 
+enum {
+    LONG_ROW = 4100,
+};
+
 static const pumice_type f32 = PUMICE_FLOAT32;
 
 static pm_target short_rows(const pm_backend *backend, pumice_precision precision)
@@ -95,6 +99,11 @@ static pm_value add_halves(trial *t, size_t length)
     return add_constants(t, length, PUMICE_FLOAT16, 4);
 }
 
+static pm_value add_long_rows(trial *t, size_t length)
+{
+    return add_constants(t, length, f32, LONG_ROW);
+}
+
 // All that is allocated to schedule the chain and compute its constants, which measures the work.
 static size_t cost_of(pm_value (*chain)(trial *, size_t), size_t length)
 {
@@ -112,7 +121,7 @@ static size_t cost_of(pm_value (*chain)(trial *, size_t), size_t length)
         PUMICE_OK);
     for (int b = 0; b < program.buffer_count; b++) {
         const pm_buffer *buffer = &program.buffers[b];
-        float elements[4];
+        float elements[LONG_ROW];
         if (buffer->kind == PM_BUFFER_CONSTANT)
             assert_int_equal(pm_constant_fill(&arena, buffer, elements, NULL), PUMICE_OK);
     }
@@ -124,7 +133,7 @@ static size_t cost_of(pm_value (*chain)(trial *, size_t), size_t length)
 static void a_chain_that_is_read_at_every_link_costs_its_length(void **state)
 {
     (void)state;
-    pm_value (*const chains[])(trial *, size_t) = {shuffles, add_scalars, add_halves};
+    pm_value (*const chains[])(trial *, size_t) = {shuffles, add_scalars, add_halves, add_long_rows};
     for (size_t k = 0; k < PM_COUNT(chains); k++)
         assert_in_range(cost_of(chains[k], 800), 0, 6 * cost_of(chains[k], 200));
 }
