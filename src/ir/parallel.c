@@ -175,8 +175,8 @@ pm_value pm_parallel_replace(pm_builder *b, pm_value scatter)
 {
     pm_value updates = scatter->sources[1];
     contest c = hold_contest(b, scatter);
-    pm_value lost_by = pm_reduce(b, PM_OP_MAX, pm_sub(b, c.last, c.own),
-                                 pm_axis_range(0, pm_rank(updates)));
+    pm_value lost_by =
+        pm_reduce(b, PM_OP_MAX, pm_sub(b, c.last, c.own), pm_axis_range(0, pm_rank(updates)));
     if (!lost_by->constant || pm_read_integer(b, lost_by) > 0) {
         pm_value rows = pm_merge_axes(b, updates, c.first, c.count);
         pm_value last = pm_broadcast(b, pm_merge_axes(b, c.last, c.first, c.count), &rows->shape);

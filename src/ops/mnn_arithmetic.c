@@ -206,7 +206,8 @@ static pm_value lower_layer_norm(pm_builder *b, const pm_node *node)
     pm_value x = pm_input(node, 0), gamma = pm_input(node, 1), beta = pm_input(node, 2);
     int64_t groups = pm_attr_size(b, node, "group");
     if (groups <= 1 && pm_attr_int(b, node, "packed", 0) && pm_span(&x->shape, 2, pm_rank(x)) > 1)
-        return pm_unsupported(b, "a packed input of shape %s is not supported, only [rows, C, 1, 1]",
+        return pm_unsupported(b,
+                              "a packed input of shape %s is not supported, only [rows, C, 1, 1]",
                               pm_shape_text(&x->shape).text);
     int first = 2;
     if (groups > 1)

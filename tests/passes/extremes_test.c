@@ -83,7 +83,7 @@ static pm_value add_constants(trial *t, size_t length, pumice_type type, int64_t
     pm_value x = random_input(t, f32, PM_SHAPE(count));
     pm_value constant = pm_mean(t->b, random_weights(t, type, PM_SHAPE(2, count)), 1);
     for (size_t k = 0; k < length; k++) {
-        constant = pm_unary(t->b, PM_OP_SIN, constant);
+        constant = pm_with_left(t->b, PM_OP_SUB, 0.3, constant);
         x = pm_add(t->b, x, pm_cast(t->b, constant, f32));
     }
     return x;
@@ -133,7 +133,8 @@ static size_t cost_of(pm_value (*chain)(trial *, size_t), size_t length)
 static void a_chain_that_is_read_at_every_link_costs_its_length(void **state)
 {
     (void)state;
-    pm_value (*const chains[])(trial *, size_t) = {shuffles, add_scalars, add_halves, add_long_rows};
+    pm_value (*const chains[])(trial *, size_t) = {shuffles, add_scalars, add_halves,
+                                                   add_long_rows};
     for (size_t k = 0; k < PM_COUNT(chains); k++)
         assert_in_range(cost_of(chains[k], 800), 0, 6 * cost_of(chains[k], 200));
 }

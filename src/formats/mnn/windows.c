@@ -10,8 +10,8 @@ static void set_pair(pm_mnn_op *op, const char *name, pm_flat table, int x_slot)
     pm_mnn_set_ints(op, name, pair, 2);
 }
 
-// (top, left, bottom, right). A list of two is a 1-D pool's, and gives only the padded height: where
-// the image starts within that is still up to the two fields.
+// (top, left, bottom, right). A list of two is a 1-D pool's, and gives only the padded height:
+// where the image starts within that is still up to the two fields.
 static void set_pads(pm_mnn_op *op, pm_flat table, int x_slot, pm_flat_vector listed)
 {
     int64_t x = pm_flat_int(table, x_slot, 0), y = pm_flat_int(table, x_slot + 1, 0);
