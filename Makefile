@@ -32,7 +32,7 @@ test: developer-build
 	@$(WITH_DEPS) scripts/test
 
 test-full: developer-build
-	@$(WITH_DEPS) PUMICE_TEST_STRIDE=1 scripts/test -m ''
+	@$(WITH_DEPS) PUMICE_TEST_STRIDE=1 GALLIVM_PERF= scripts/test -m ''
 
 # The tests again, on a Vulkan device that has only what every one must.
 test-clamped: developer-build
