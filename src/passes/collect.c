@@ -21,12 +21,18 @@ enum {
     LONGEST_LARGE_CHAIN = 256,
 };
 
+// A value's place among constants.
+typedef struct chain_link {
+    int length;       // of the longest run of them that it is computed by
+    int small_length; // of such a run of small ones
+    int uses;
+} chain_link;
+
 typedef struct rewriter {
     pm_work *work;
     int next_id;
     pm_value *concats; // by value: the latest concatenation that starts with it
-    int *chains;       // by value: the longest run of constants that it is computed by
-    int *uses;         // by value
+    chain_link *links; // by value
     bool failed;
 } rewriter;
 
@@ -197,14 +203,19 @@ static pm_value shorten_chain(rewriter *r, pm_value value)
 {
     if (!value->constant)
         return value;
-    int *chain = &r->chains[value->id];
-    for (int s = 0; s < value->source_count; s++)
-        *chain = (int)pm_max(*chain, r->chains[value->sources[s]->id] + 1);
-    bool small = pm_shape_count(&value->shape) <= SMALL_LINK;
-    bool forks = value->kind != PM_VIEW && r->uses[value->id] > 1;
-    if (small ? *chain <= LONGEST_SMALL_CHAIN : !forks || *chain <= LONGEST_LARGE_CHAIN)
+    bool small = pm_shape_count(&value->shape) <= SMALL_LINK, view = value->kind == PM_VIEW;
+    chain_link *link = &r->links[value->id];
+    for (int s = 0; s < value->source_count; s++) {
+        const chain_link *before = &r->links[value->sources[s]->id];
+        link->length = (int)pm_max(link->length, before->length + 1);
+        if (small || view)
+            link->small_length = (int)pm_max(link->small_length, before->small_length + 1);
+    }
+    bool due = small ? link->small_length > LONGEST_SMALL_CHAIN
+                     : link->length > LONGEST_LARGE_CHAIN && link->uses > 1 && !view;
+    if (!due)
         return value;
-    *chain = 0;
+    *link = (chain_link){0};
 
     pm_array array;
     r->failed |= pm_evaluate(r->work->arena, &value, 1, NULL, NULL, 0, &array, NULL) != PUMICE_OK;
@@ -228,9 +239,8 @@ pumice_status pm_collect_values(pm_work *work, pm_value *outputs, size_t output_
     size_t count = work->graph->values.count;
     pm_value *live = PM_NEW(work->scratch, pm_value, count);
     pm_value *concats = PM_NEW(work->scratch, pm_value, count);
-    int *chains = PM_NEW(work->scratch, int, count);
-    int *uses = PM_NEW(work->scratch, int, count);
-    if (!live || !concats || !chains || !uses)
+    chain_link *links = PM_NEW(work->scratch, chain_link, count);
+    if (!live || !concats || !links)
         return pm_out_of_memory(work->err);
     for (size_t o = 0; o < output_count; o++)
         live[outputs[o]->id] = outputs[o];
@@ -238,10 +248,10 @@ pumice_status pm_collect_values(pm_work *work, pm_value *outputs, size_t output_
         for (int s = 0; live[id] && s < live[id]->source_count; s++) {
             pm_value source = live[id]->sources[s];
             live[source->id] = source;
-            uses[source->id]++;
+            links[source->id].uses++;
         }
 
-    rewriter r = {work, (int)count, concats, chains, uses};
+    rewriter r = {work, (int)count, concats, links};
     for (size_t id = 0; id < count && !r.failed; id++) {
         pm_value value = live[id] ? rewrite(&r, live[id], live) : NULL;
         live[id] = value ? shorten_chain(&r, value) : NULL;

@@ -104,6 +104,15 @@ static pm_value add_long_rows(trial *t, size_t length)
     return add_constants(t, length, f32, LONG_ROW);
 }
 
+// Nothing reads the links of this one, though each has a small constant beside it.
+static pm_value centre_long_rows(trial *t, size_t length)
+{
+    pm_value row = random_weights(t, f32, PM_SHAPE(LONG_ROW));
+    for (size_t k = 0; k < length; k++)
+        row = pm_sub(t->b, pm_mean(t->b, row, 1), row);
+    return pm_add(t->b, random_input(t, f32, &row->shape), row);
+}
+
 // All that is allocated to schedule the chain and compute its constants, which measures the work.
 static size_t cost_of(pm_value (*chain)(trial *, size_t), size_t length)
 {
@@ -139,12 +148,19 @@ static void a_chain_that_is_read_at_every_link_costs_its_length(void **state)
         assert_in_range(cost_of(chains[k], 800), 0, 6 * cost_of(chains[k], 200));
 }
 
+static void a_short_chain_of_large_constants_is_computed_once(void **state)
+{
+    (void)state;
+    assert_in_range(cost_of(centre_long_rows, 60), 0, 4 * cost_of(centre_long_rows, 20));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(weights_that_are_cut_and_then_folded),
         cmocka_unit_test(views_of_far_padding),
         cmocka_unit_test(a_chain_that_is_read_at_every_link_costs_its_length),
+        cmocka_unit_test(a_short_chain_of_large_constants_is_computed_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
