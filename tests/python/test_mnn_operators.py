@@ -257,6 +257,14 @@ def convolved_levels():
 
 ROWS, WILD = floats(3, 2), np.int32([[3], [2**31 - 1], [-4], [-(2**31)]])
 WORKED = {
+    "norm that lists no axis": (
+        single("LayerNorm", [IMAGE], table("LayerNorm", epsilon=0.1)),
+        (IMAGE - IMAGE.mean()) / np.sqrt(IMAGE.var() + 0.1),
+    ),
+    "pads beside a padding mode": (
+        pool(pads=[1] * 4, padType=VALID, kernelX=1, kernelY=1),
+        IMAGE[..., ::3, ::2],
+    ),
     "elements out of range": (single("GatherElements", [ROWS, WILD]), ROWS[[2, 2, 0, 0], :1]),
     "tuples out of range": (single("GatherND", [ROWS, WILD]), ROWS[[2, 2, 0, 0]]),
     "tuples that count through the batch": (
@@ -305,8 +313,6 @@ REFUSED = {
     "the function 99": unary(99, IMAGE),
     "2 pads": packed("Convolution", convolution(floats(5, 6, 3, 2), pads=[1, 2])),
     "6 pads": pool(pads=[1] * 6),
-    "on top of SAME": pool(pads=[1] * 4, padType=SAME),
-    "no axis": single("LayerNorm", [IMAGE], table("LayerNorm", epsilon=0.1)),
     "a packed input": packed("LayerNorm", table("LayerNorm", axis=[-1])),
     "Caffe's form": packed("ArgMax", table("ArgMax", topK=2, axis=1)),
     "layout 3": single("ConvertTensor", [IMAGE], table("TensorConvertInfo", dest=3)),

@@ -201,13 +201,10 @@ void pm_mnn_layer_norm(pm_mnn_op *op)
         inputs[2] = pm_mnn_weight(op, beta);
     }
     int64_t count = (int64_t)pm_flat_list(op->parameter, AXES, 4).count;
-    int64_t groups = pm_max(pm_flat_int(op->parameter, GROUP, 1), 1);
     bool packed = op->in_layouts[0] == PM_NC4HW4;
-    if (count == 0 && groups == 1 && !packed)
-        pm_cannot_read(op->r, "normalising over no axis is not supported");
     pm_mnn_set_int(op, "packed", packed);
     pm_mnn_set_int(op, "axis", packed ? 1 : -count);
-    pm_mnn_set_int(op, "group", groups);
+    pm_mnn_set_int(op, "group", pm_max(pm_flat_int(op->parameter, GROUP, 1), 1));
     pm_mnn_set_int(op, "rms", pm_flat_byte(op->parameter, RMS, 0));
     pm_mnn_set_float(op, "epsilon", pm_flat_float(op->parameter, EPSILON, 0));
     op->out[adds] = pm_mnn_emit(op, "mnn.LayerNorm", inputs, PM_COUNT(inputs));

@@ -215,9 +215,6 @@ static const char *plane_pool(pm_mnn_op *op, int type)
     set_pair(op, "strides", pool, STRIDE_X);
     if (pads.count != 0 && pads.count != 2 && pads.count != 4)
         pm_cannot_read(op->r, "a list of %zu pads is not supported", pads.count);
-    for (size_t k = 0; mode != 0 && k < pads.count; k++)
-        if (pm_flat_int_at(pads, k))
-            pm_cannot_read(op->r, "pads on top of SAME or VALID padding are not supported");
     set_pads(op, pool, PAD_X, pads);
     pm_mnn_set_int(op, "pad_mode", mode);
     pm_mnn_set_int(op, "ceil_mode", pm_flat_byte(pool, CEIL, 1));
