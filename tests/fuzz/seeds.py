@@ -58,7 +58,8 @@ def seed_of(model, feed):
 
 @pytest.fixture(scope="session", autouse=True)
 def keep_seeds(request):
-    folder, seen = request.config.getoption("seeds"), collections.Counter()
+    folder = request.config.getoption("seeds").resolve()  # some tests change the directory
+    seen = collections.Counter()
     folder.mkdir(parents=True, exist_ok=True)
     run = pumice.InferenceSession.run
 
