@@ -14,7 +14,7 @@ void pm_linear_add(pm_linear *to, const pm_linear *from, int64_t factor);
 void pm_add_loop(pm_draft *draft, int64_t size, pm_loop_role role, pm_linear *coordinate);
 
 // The axis that is contiguous in row-major order: the last that is longer than 1, or else the
-// first.
+// first. -1 for a scalar.
 int pm_last_axis(const pm_shape *shape);
 
 // The loops that move the place or its guards, apart from its indices.

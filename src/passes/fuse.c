@@ -259,6 +259,8 @@ static bool wants_conversion(const pm_work *work, pm_value input, const pm_reque
     double times = repeats(work, input, request);
     if (work->target->narrow_floats && input->type == PUMICE_FLOAT32 && times >= REUSE_TO_NARROW)
         return true;
+    if (work->facts[input->id].count == 1) // only its padding moves, and it may have no axis
+        return false;
     const pm_kernel *kernel = &request->draft->kernel;
     int depth = pm_last_loop(kernel, PM_LOOP_INNER), last = pm_last_axis(&input->shape);
     // Padding is staged anyway, and a few channels are too short a run to be worth a pass.

@@ -121,3 +121,27 @@ def test_quantised_weights_with_a_zero_point_for_each_row_or_column(device, axis
         zeros=random.integers(-128, 128, 12, np.int8),
     )
     agree(data, device, {"x": random.integers(0, 256, (5, 12), np.uint8)})
+
+
+PADDED_READERS = {
+    "data": "y = Conv<pads = [0, 1, 0, 0]>(spread, w)",
+    "transposed": "y = ConvTranspose<strides = [2, 2]>(spread, w)",
+    "weights": "padded = Pad(spread, pads)\n y = Conv<pads = [1, 1, 1, 1]>(x, padded)",
+    "first factor": "padded = Pad(spread, pads)\n y = MatMul(padded, x)",
+    "second factor": "padded = Pad(spread, pads)\n y = MatMul(x, padded)",
+    "pool": "y = AveragePool<kernel_shape = [2, 2], pads = [1, 1, 1, 1]>(spread)",
+}
+
+
+@pytest.mark.parametrize("name", PADDED_READERS)
+def test_a_scalar_input_is_read_in_place_through_padding(device, name):
+    """Only the padding moves with the loops: the scalar has no axis to bring into order."""
+    data = model(
+        f"""g (float s, float[8, 8, 8, 8] x) => (y) {{
+            spread = Expand(s, shape)
+            {PADDED_READERS[name]} }}""",
+        shape=[8, 8, 6, 6],
+        pads=[0, 0, 1, 1] * 2,
+        w=floats(8, 8, 2, 2),
+    )
+    agree(data, device, {"s": np.array(1.5, np.float32), "x": floats(8, 8, 8, 8)})
