@@ -19,6 +19,7 @@ from pumice.training import save_model
 LARGEST_FILE = 8192
 LARGEST_FEED = 20_000  # elements
 MOST_ALIKE = 2
+LARGEST_SETTING = 4  # elements of a float input whose value may matter, such as a scale
 
 
 def pytest_addoption(parser):
@@ -33,27 +34,28 @@ def file_of(model):
         return path.read_bytes()
 
 
-def with_feed(proto, feed):
+def with_feed(file, feed, largest_constant):
     """A target makes up its inputs, so floats keep only their shapes and the rest turn constant."""
+    proto = onnx.load_from_string(file)
     for value in proto.graph.input:
         if (array := feed.get(value.name)) is None:
             continue
-        if array.dtype.kind != "f" or array.size <= 4:
+        if array.dtype.kind != "f" or array.size <= largest_constant:
             proto.graph.initializer.append(onnx.numpy_helper.from_array(array, value.name))
         element = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
         value.type.CopyFrom(onnx.helper.make_tensor_type_proto(element, array.shape))
     return proto.SerializeToString()
 
 
-def seed_of(model, feed):
-    """The file, and what makes it like another."""
+def seeds_of(model, feed):
+    """The files, with small floats as constants and as inputs, and what makes them like others."""
     file = file_of(model)
     try:
         proto = onnx.load_from_string(file)
     except DecodeError:
-        return file, len(file) // 8
+        return {file}, len(file) // 8
     nodes = {(n.op_type, len(n.input), *(a.name for a in n.attribute)) for n in proto.graph.node}
-    return with_feed(proto, feed), frozenset(nodes)
+    return {with_feed(file, feed, size) for size in (LARGEST_SETTING, 0)}, frozenset(nodes)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -70,10 +72,11 @@ def keep_seeds(request):
             return results
         session.seeded = True
         with contextlib.suppress(pumice.Error, ValueError):
-            file, kind = seed_of(session._model, feed)
-            if len(file) <= LARGEST_FILE and seen[kind] < MOST_ALIKE:
+            files, kind = seeds_of(session._model, feed)
+            if max(map(len, files)) <= LARGEST_FILE and seen[kind] < MOST_ALIKE:
                 seen[kind] += 1
-                (folder / hashlib.sha1(file).hexdigest()).write_bytes(file)
+                for file in files:
+                    (folder / hashlib.sha1(file).hexdigest()).write_bytes(file)
         return results
 
     with pytest.MonkeyPatch.context() as patch:
