@@ -246,7 +246,7 @@ def test_a_long_chain_needs_no_deep_recursion():
 
 @pytest.mark.slow
 def test_two_hundred_lengths_of_a_transformer_level_off(device):
-    history = planning.sweep(device)
+    history = planning.sweep(device, "fp32")
     assert history[-1].shaders_compiled - history[planning.WARM_UP - 1].shaders_compiled <= 8
     assert history[-1].host_bytes <= history[149].host_bytes * 1.02
     assert history[-1].device_bytes <= history[149].device_bytes * 1.02
